@@ -1,0 +1,1 @@
+"""The race against other libraries, and the asv suites, over one set of workloads."""

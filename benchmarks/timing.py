@@ -1,0 +1,44 @@
+"""Times several calls in turn, so that all meet the same state of the machine."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Call = Callable[[], Any]
+
+ROUNDS = 5
+ROUND_SECONDS = 0.02
+# Thread pools spin for a while after their work, which would slow the next contestant.
+SETTLE_SECONDS = 0.02
+OUT_OF_THE_RACE = 2.5  # times the best peer's first round
+
+
+def _one_round(calls: Sequence[Call]) -> float:
+    """The mean time of a call. `calls` differ in their input, or branch prediction would learn it."""
+    time.sleep(SETTLE_SECONDS)
+    start = time.perf_counter()
+    calls[0]()
+    first = time.perf_counter() - start
+    if first > 5 * ROUND_SECONDS:
+        return first
+    start = time.perf_counter()
+    calls[-1]()
+    repeats = max(1, int(ROUND_SECONDS / (time.perf_counter() - start)))
+    batch = list(itertools.islice(itertools.cycle(calls), repeats))
+    start = time.perf_counter()
+    for call in batch:
+        call()
+    return (time.perf_counter() - start) / repeats
+
+
+def in_turn(contestants: dict[str, Sequence[Call]], always: Sequence[str] = ()) -> dict[str, float]:
+    """Seconds for a call, the median of rounds. Far slower ones stop early, but for `always`."""
+    times = {name: [_one_round(calls)] for name, calls in contestants.items()}
+    best = min((seen[0] for name, seen in times.items() if name not in always), default=0)
+    for _ in range(ROUNDS - 1):
+        for name, calls in contestants.items():
+            if name in always or times[name][0] < OUT_OF_THE_RACE * best:
+                times[name].append(_one_round(calls))
+    return {name: statistics.median(seen) for name, seen in times.items()}

@@ -1,0 +1,1 @@
+"""Rules and records that every op and back end shares."""

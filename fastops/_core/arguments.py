@@ -1,0 +1,66 @@
+"""Checks of the arguments that several ops take."""
+
+import operator
+from typing import Any
+
+from numpy.exceptions import AxisError
+
+
+def as_integer(value: Any, name: str, allowed: str = "an integer") -> int:
+    if not isinstance(value, bool):
+        try:
+            return operator.index(value)
+        except TypeError:
+            pass
+    raise TypeError(f"{name}={value!r} must be {allowed}")
+
+
+def as_flag(value: Any, name: str) -> bool:
+    if getattr(value, "ndim", 0) or value not in (True, False):
+        raise TypeError(f"{name}={value!r} must be True or False")
+    return bool(value)
+
+
+def resolve_keepdim(keepdim: Any, keepdims: Any) -> bool:
+    """`keepdims` is NumPy's spelling."""
+    keepdim = as_flag(keepdim, "keepdim")
+    if keepdims is None:
+        return keepdim
+    keepdims = as_flag(keepdims, "keepdims")
+    if keepdim and not keepdims:
+        raise ValueError("keepdim=True and keepdims=False disagree: pass only one")
+    return keepdims
+
+
+Axis = int | str | tuple[int | str, ...] | None
+_AXIS_FORMS = "None, an integer, or a list or tuple of integers"
+
+
+def clean_axis(axis: Any) -> Axis:
+    """A form that is safe as a cache key, where True and 1.0 would pass for 1."""
+    if axis is None:
+        return None
+    if isinstance(axis, (list, tuple)):
+        return tuple(_clean_one_axis(entry) for entry in axis)
+    return _clean_one_axis(axis)
+
+
+def _clean_one_axis(axis: Any) -> int | str:
+    return axis if isinstance(axis, str) else as_integer(axis, "axis", _AXIS_FORMS)
+
+
+def resolve_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
+    """The reduced axes in ascending order."""
+    if axis is None:
+        return tuple(range(ndim))
+    bound = max(ndim, 1)  # a 0-d input takes 0 and -1
+    axes = set()
+    for entry in axis if isinstance(axis, tuple) else (axis,):
+        if isinstance(entry, str):
+            raise TypeError(f"axis={axis!r} must be {_AXIS_FORMS}: x has no named dimensions")
+        if not -bound <= entry < bound:
+            raise AxisError(entry, ndim)
+        if entry % bound in axes:
+            raise ValueError(f"axis={axis!r} names axis {entry % bound} twice")
+        axes.add(entry % bound)
+    return tuple(sorted(axes)) if ndim else ()

@@ -1,0 +1,88 @@
+"""Which dtypes have an order, and which of their values can mark missing data."""
+
+import math
+from enum import IntEnum
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+DType = np.dtype[Any]
+
+BOOL = np.dtype(np.bool_)
+INT64 = np.dtype(np.int64)
+FLOAT64 = np.dtype(np.float64)
+
+
+class Kind(IntEnum):
+    FLOAT = 0
+    INTEGER = 1  # bool too
+    TIME = 2
+
+
+def native(dtype: DType) -> DType:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype.kind == "f" or dtype.name == "bfloat16"
+
+
+def ordered_kind(dtype: DType) -> Kind | None:
+    if dtype.kind in "biu":
+        return Kind.INTEGER
+    if dtype.kind in "mM":
+        return Kind.TIME
+    if dtype.char in "efd" or dtype.name == "bfloat16":
+        return Kind.FLOAT
+    return None
+
+
+def missing_value(dtype: DType) -> Any:
+    """NaN or NaT, or None for a dtype that has neither."""
+    if dtype.kind in "mM":
+        return np.array("NaT", dtype)[()]
+    return dtype.type(math.nan) if is_float(dtype) else None
+
+
+def cast_nodata(nodata: Any, dtype: DType) -> Any:
+    """`nodata` as a scalar of the native, ordered `dtype`."""
+    if dtype.kind in "mM":
+        return _time_nodata(nodata, dtype)
+    if not isinstance(nodata, Real) or isinstance(nodata, np.timedelta64):
+        raise TypeError(f"nodata={nodata!r} must be a real number, since x has dtype {dtype}")
+    if is_float(dtype):
+        return _float_nodata(nodata, dtype)
+    return _integer_nodata(nodata, dtype)
+
+
+def _float_nodata(nodata: Any, dtype: DType) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            rounded = dtype.type(float(nodata))
+    except OverflowError:
+        rounded = math.inf
+    if math.isinf(rounded) and abs(nodata) != math.inf:
+        raise ValueError(f"nodata={nodata!r} is too large for x's dtype {dtype}")
+    return rounded
+
+
+def _integer_nodata(nodata: Any, dtype: DType) -> Any:
+    least, most = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if not least <= nodata <= most or nodata != int(nodata):
+        raise ValueError(
+            f"nodata={nodata!r} must be an integer from {least} to {most}, "
+            f"since x has dtype {dtype}"
+        )
+    return dtype.type(int(nodata))
+
+
+def _time_nodata(nodata: Any, dtype: DType) -> Any:
+    if not isinstance(nodata, dtype.type):
+        raise TypeError(
+            f"nodata={nodata!r} must be a numpy.{dtype.type.__name__}, since x has dtype {dtype}"
+        )
+    value = nodata.astype(dtype)
+    if not np.isnat(nodata) and value.astype(nodata.dtype) != nodata:
+        raise ValueError(f"nodata={nodata!r} is not a value of x's dtype {dtype}")
+    return value

@@ -1,0 +1,1 @@
+"""The CPU back end: compiled kernels, their instruction set and their threads."""

@@ -1,0 +1,102 @@
+# Items of any dtype become signed integer keys of the same order.
+#
+# KEY_MAX marks an absent item, so those sort last, and KEY_MIN marks a NaN that must propagate.
+# Floats leave both free. Integers free KEY_MAX by closing the "hole" of one unused value.
+
+cdef enum:
+    FLOAT, INTEGER, TIME
+
+ctypedef struct Encoding:  # fastops/_core/encoding.py fills and explains the fields
+    int kind
+    int itemsize
+    bint swapped
+    bint is_bool
+    key_t infinity
+    key_t flip
+    double bias
+    bint has_hole
+    bint hole_is_guess
+    key_t hole
+    bint may_miss
+    bint may_poison
+
+
+cdef inline vec float_keys(vec bits, vec infinity, vec nan_key) noexcept nogil:
+    cdef vec magnitude = vand(bits, splat(KEY_MAX))
+    # Negating the magnitude also merges -0.0 with +0.0.
+    cdef vec keys = where(less(bits, splat(0)), vsub(splat(0), magnitude), magnitude)
+    return where(less(infinity, magnitude), nan_key, keys)
+
+
+cdef inline bint encode_vectors(
+    Encoding code, const char* items, const char* mask, key_t* keys, intp count, intp ahead,
+    bint is_float, bint is_plain,
+) noexcept nogil:
+    """The loop of `encode`. The last two arguments are constants that specialise it."""
+    cdef vec nan_key = splat(KEY_MIN if code.may_poison else KEY_MAX), absent = splat(KEY_MAX)
+    cdef vec hole = splat(code.hole), collisions = splat(0), v, raw
+    cdef flags masked
+    cdef bint narrow = not is_float and code.itemsize < KEY_BYTES
+    cdef intp i = 0, last = count - WIDTH, itemsize = KEY_BYTES // 2 if narrow else KEY_BYTES
+    while True:
+        prefetch(<const void*>(<uintptr_t>items + i * itemsize + ahead))
+        v = load_widened(items + i * itemsize) if narrow else load(items + i * itemsize)
+        if not is_plain and code.swapped:
+            v = swap_bytes(v, itemsize)
+        if is_float:
+            v = float_keys(v, splat(code.infinity), nan_key)
+        else:
+            v = vxor(v, splat(code.flip))
+        if not is_plain:
+            if not is_float and code.is_bool:
+                v = vmin(v, splat(1))
+            raw = v
+            if code.has_hole:
+                if not is_float:
+                    v = decrement_where(less(hole, v), v)
+                    if KEY_BYTES == 8 and code.kind == TIME:
+                        v = where(equal(raw, splat(KEY_MIN)), nan_key, v)
+                v = where(equal(raw, hole), absent, v)
+            if mask != NULL:
+                prefetch(<const void*>(<uintptr_t>mask + i + ahead // itemsize))
+                masked = load_flags(mask + i)
+                if not is_float:
+                    collisions = where(equal(where(masked, absent, raw), hole), absent, collisions)
+                v = where(masked, absent, v)
+        store(keys + i, v)
+        if i == last:
+            return code.hole_is_guess and count_flags(equal(collisions, absent))
+        i = min(i + WIDTH, last)  # the last vector overlaps the one before
+
+
+cdef bint encode(
+    const Encoding* code, const char* items, const char* mask, key_t* keys, intp count, intp ahead
+) noexcept nogil:
+    """Encode a contiguous run, prefetching `ahead` bytes on. True if a guessed hole was in use."""
+    if count < WIDTH:
+        return encode_few(code, items, mask, keys, count)
+    cdef bint is_plain = not (code.swapped or code.is_bool or code.has_hole or mask != NULL)
+    if code.kind == FLOAT:
+        if is_plain:
+            return encode_vectors(code[0], items, mask, keys, count, ahead, True, True)
+        return encode_vectors(code[0], items, mask, keys, count, ahead, True, False)
+    if is_plain:
+        return encode_vectors(code[0], items, mask, keys, count, ahead, False, True)
+    return encode_vectors(code[0], items, mask, keys, count, ahead, False, False)
+
+
+cdef bint encode_few(
+    const Encoding* code, const char* items, const char* mask, key_t* keys, intp count
+) noexcept nogil:
+    cdef key_t padded_items[WIDTH]
+    cdef key_t padded_mask[WIDTH]
+    cdef key_t padded_keys[WIDTH]
+    store(padded_items, splat(0))
+    memcpy(padded_items, items, count * code.itemsize)
+    if mask != NULL:
+        store(padded_mask, splat(-1))
+        memcpy(padded_mask, mask, count)
+        mask = <char*>padded_mask
+    cdef bint collided = encode(code, <char*>padded_items, mask, padded_keys, WIDTH, 0)
+    memcpy(keys, padded_keys, count * KEY_BYTES)
+    return collided

@@ -1,0 +1,334 @@
+# Lanes too long to copy: stream them through L1 and keep only the keys near the wanted ranks.
+# brackets.pxi plans each pass. Lanes that interleave in memory are read together, and threads can
+# share one pass.
+
+cdef enum:
+    SCAN_KEYS = 4096 // KEY_BYTES  # a block of a single lane
+    GROUP_SCAN_KEYS = 16 * 1024 // KEY_BYTES  # a block of several
+    MIN_SCAN_RUN = 8 * WIDTH
+    MAX_GROUP = 256 // KEY_BYTES
+    MAX_SAMPLE = 1 << 20
+
+cdef enum Phase:
+    SCAN, SETTLE, FIND
+
+ctypedef struct Progress:  # one thread in one bracket
+    Tally tally
+    key_t* cursor
+    key_t* end
+    bint spilled
+
+ctypedef struct Scanner:  # one thread
+    key_t* block  # lanes x positions
+    key_t* stage
+    key_t* spare
+    Progress* progress  # lanes x MAX_BRACKETS
+    Census* census
+
+
+cdef inline intp group_size(const Source* source) noexcept nogil:
+    """How many lanes to read together, memory permitting."""
+    if not (source.across or lanes_are_closer(source)):
+        return 1
+    return divide_up(source.lanes.size, divide_up(source.lanes.size, MAX_GROUP))
+
+
+@cython.final
+cdef class LongLanes(Selector):
+    cdef Layout layout
+    cdef Plan* plans
+    cdef Scanner* scanners
+    cdef intp block_length, pitch, slice_length
+    cdef int settlers
+    cdef bint folded, counted
+    cdef Phase phase
+    cdef int64_t* indices
+    cdef object call_helpers  # None if whole lanes are the slices of another task
+
+    cdef int allocate(self, Job* job, int threads, call_helpers) except -1:
+        cdef intp batch = self.fit_budget(job, threads), ranks = 2 * job.q_count
+        self.prepare(job, batch, job.q_count)
+        self.call_helpers = call_helpers
+        self.block_length = SCAN_KEYS
+        if batch > 1:
+            self.block_length = max(MIN_SCAN_RUN, GROUP_SCAN_KEYS // batch & -WIDTH)
+        self.pitch = spread_pitch(self.block_length + WIDTH)
+        self.slice_length = round_up(
+            LIMITS.slice_bytes // (KEY_BYTES * batch) + 1, self.block_length
+        )
+        self.plans = <Plan*>self.take(batch, sizeof(Plan))
+        cdef intp store_pitch = round_up(self.layout.store_size, CACHE_LINE)
+        cdef key_t* stores = self.take_keys(batch * store_pitch + SMALL_SORT)
+        for lane in range(batch):
+            self.plans[lane].store = stores + lane * store_pitch
+            self.plans[lane].ranks = <intp*>self.take(ranks, 8)
+            self.plans[lane].keys = self.take_keys(ranks)
+            self.plans[lane].regions = <Region*>self.take(ranks, sizeof(Region))
+        self.scanners = <Scanner*>self.take(threads, sizeof(Scanner))
+        for worker in range(threads):
+            scanner = &self.scanners[worker]
+            scanner.block = self.take_keys(batch * self.pitch)
+            scanner.stage = self.take_keys(stage_keys(batch) if job.source.across else 0)
+            scanner.spare = self.take_keys(spare_size(&self.layout) * (worker < self.settlers))
+            scanner.progress = <Progress*>self.take(batch * MAX_BRACKETS, sizeof(Progress))
+            scanner.census = <Census*>self.take(batch, sizeof(Census))
+        return 0
+
+    cdef intp fit_budget(self, const Job* job, int threads) noexcept:
+        """Set the layout and return the batch size, giving up the cheapest thing first."""
+        cdef intp length = job.source.positions.size, batch = group_size(&job.source)
+        cdef intp most = clamp(length // 16, 1, MAX_SAMPLE), budget = job.budget // KEY_BYTES
+        # This balances the cost of the sample against that of the keys it fails to rule out.
+        cdef intp sample_size = <intp>pow(length * min(job.q_count, 4) / 12.0, 2 / 3.0)
+        self.settlers = min(threads, batch * min(job.q_count, WIDE_BRACKETS))
+        while True:
+            self.layout = lay_out(job, clamp(sample_size, 1, most), threads)
+            spares = self.settlers * spare_size(&self.layout)
+            if batch * self.layout.store_size + spares <= budget:
+                return batch
+            if batch * KEY_BYTES >= 2 * CACHE_LINE:
+                batch = divide_up(batch, 2)
+            elif self.settlers > 2:
+                self.settlers //= 2
+            elif sample_size < most and job.q_count <= FEW_QUANTILES:
+                sample_size += sample_size // 2 + 1
+            elif batch > 1:
+                batch = divide_up(batch, 2)
+            else:  # brackets take turns
+                self.layout.store_size = max(budget - spares, least_store(&self.layout))
+                return 1
+
+    cdef int open(self, intp stop) except -1 nogil:
+        self.folded = self.counted = False
+        self.first_pass()
+        self.counted = True
+        for lane in range(self.lanes):
+            census = self.plans[lane].census
+            self.counts[lane] = lane_count(self.length - census.absent, census.poisoned)
+        return 0
+
+    cdef int refold(self) except -1 nogil:
+        self.folded = True
+        return self.first_pass()
+
+    cdef int select(self, intp q_count) except -1 nogil:
+        cdef Plan* plan
+        cdef Region anywhere
+        cdef bint pending = True
+        for lane in range(self.lanes):
+            plan = &self.plans[lane]
+            plan.rank_count = list_ranks(
+                &self.pairs, self.job.q_order, q_count, lane, self.lanes, plan.ranks
+            )
+            anywhere = Region(KEY_MIN, KEY_MAX, 0, self.length)
+            if plan.census.poisoned:
+                anywhere.high = KEY_MIN
+            elif plan.census.absent == self.length:
+                anywhere.low = KEY_MAX
+            for i in range(plan.rank_count):
+                plan.regions[i] = anywhere
+        while pending:
+            self.settle()
+            pending = False
+            for lane in range(self.lanes):
+                pending |= plan_from_regions(&self.layout, &self.plans[lane])
+            if pending:
+                self.scan()
+        for lane in range(self.lanes):
+            plan = &self.plans[lane]
+            deal_keys(
+                &self.pairs, self.job.q_order, q_count, lane, self.lanes, plan.ranks, plan.keys
+            )
+        return 0
+
+    cdef int find(self, int64_t* indices) except -1 nogil:
+        self.indices = indices
+        for lane in range(self.lanes):
+            indices[lane] = self.length
+        self.run(FIND, divide_up(self.length, self.slice_length), self.layout.threads)
+        for lane in range(self.lanes):
+            if indices[lane] == self.length:
+                raise RuntimeError("x changed while it was being read")
+        return 0
+
+    cdef int run(self, Phase phase, intp slices, int workers) except -1 nogil:
+        self.phase = phase
+        if self.call_helpers is None:
+            for index in range(slices):
+                self.run_slice(0, index)
+        else:
+            with gil:
+                self.share(slices, workers, self.call_helpers)
+        return 0
+
+    cdef int run_slice(self, int worker, intp index) except -1 nogil:
+        cdef Scanner* scanner = &self.scanners[worker]
+        cdef Plan* plan
+        if self.phase == SETTLE:
+            plan = &self.plans[index % self.lanes]
+            if index // self.lanes < plan.bracket_count:
+                select_kept(plan, &plan.brackets[index // self.lanes], scanner.spare)
+            return 0
+        cdef intp start = index * self.slice_length, count
+        cdef intp stop = min(start + self.slice_length, self.length)
+        cdef Source* source = &self.job.source
+        if self.phase == FIND and self.all_found_before(start):
+            return 0
+        while start < stop:
+            count = min(self.block_length, stop - start)
+            load_block(
+                source, Span(&source.lanes, self.first, self.lanes),
+                Span(&source.positions, start, count), scanner.block, self.pitch, scanner.stage,
+            )
+            for lane in range(self.lanes):
+                if self.phase == SCAN:
+                    self.scan_run(scanner, lane, count)
+                else:
+                    self.search_run(scanner.block + lane * self.pitch, lane, start, count)
+            start += count
+        return 0
+
+    cdef int first_pass(self) except -1 nogil:
+        cdef intp size = self.layout.sample_size
+        cdef Plan* plan
+        self.load_samples()
+        for lane in range(self.lanes):
+            plan = &self.plans[lane]
+            present = size - take_census(&self.job.source.code, plan.store, size).absent
+            if self.folded:
+                fold_along(&self.job.source.code, plan.store, size, &self.centres, lane)
+            else:
+                plan.census = Census(0, False)
+            plan_from_sample(self.job, &self.layout, plan, present, self.scanners[0].spare)
+        return self.scan()
+
+    cdef void load_samples(self) noexcept nogil:
+        """One item from each of equal parts of every lane."""
+        cdef intp offsets[GATHER_CHUNK]
+        cdef intp mask_offsets[GATHER_CHUNK]
+        cdef Source* source = &self.job.source
+        cdef intp size = self.layout.sample_size, count, position
+        cdef double step = <double>self.length / size
+        cdef Place place
+        for chunk in range(divide_up(size, GATHER_CHUNK)):
+            done = chunk * GATHER_CHUNK
+            count = min(GATHER_CHUNK, size - done)
+            for i in range(count):
+                position = <intp>((done + i + scramble(done + i) / 4294967296.0) * step)
+                place = find_place(&source.positions, min(position, self.length - 1))
+                offsets[i], mask_offsets[i] = place.offset, place.mask_offset
+            for lane in range(self.lanes):
+                load_scattered(
+                    source, find_place(&source.lanes, self.first + lane), offsets, mask_offsets,
+                    count, self.plans[lane].store + done,
+                )
+
+    cdef int scan(self) except -1 nogil:
+        cdef Scanner* scanner
+        cdef Plan* plan
+        for worker in range(self.layout.threads):
+            scanner = &self.scanners[worker]
+            for lane in range(self.lanes):
+                scanner.census[lane] = Census(0, False)
+                for b in range(self.plans[lane].bracket_count):
+                    scanner.progress[lane * MAX_BRACKETS + b] = Progress(
+                        Tally(0, 0), NULL, NULL, False
+                    )
+        self.run(SCAN, divide_up(self.length, self.slice_length), self.layout.threads)
+        for worker in range(self.layout.threads):
+            scanner = &self.scanners[worker]
+            for lane in range(self.lanes):
+                plan = &self.plans[lane]
+                plan.census.absent += scanner.census[lane].absent
+                plan.census.poisoned |= scanner.census[lane].poisoned
+                for b in range(plan.bracket_count):
+                    hand_in(&plan.brackets[b], &scanner.progress[lane * MAX_BRACKETS + b])
+        return 0
+
+    cdef inline void scan_run(self, Scanner* scanner, intp lane, intp count) noexcept nogil:
+        cdef key_t* keys = scanner.block + lane * self.pitch
+        cdef Plan* plan = &self.plans[lane]
+        cdef Census census
+        if not self.counted:
+            census = take_census(&self.job.source.code, keys, count)
+            scanner.census[lane].absent += census.absent
+            scanner.census[lane].poisoned |= census.poisoned
+        else:
+            if self.folded:
+                fold_along(&self.job.source.code, keys, count, &self.centres, lane)
+            seal(keys, count)
+        for b in range(plan.bracket_count):
+            self.sift_run(
+                &plan.brackets[b], &scanner.progress[lane * MAX_BRACKETS + b], keys, count
+            )
+
+    cdef inline void sift_run(
+        self, Bracket* bracket, Progress* progress, const key_t* keys, intp count
+    ) noexcept nogil:
+        cdef intp step
+        cdef Tally tally
+        while count:
+            if bracket.kept != NULL and progress.end - progress.cursor < MIN_ROOM:
+                with self.lock:
+                    renew_chunk(bracket, progress)
+            step = min(count, (progress.end - progress.cursor) & -WIDTH)
+            if step:
+                tally = keep_range(keys, step, bracket.low, bracket.high, progress.cursor)
+                progress.cursor += tally.inside
+            else:
+                step = count
+                tally = count_range(keys, step, bracket.low, bracket.high)
+                progress.spilled |= tally.inside > 0
+            progress.tally.below += tally.below
+            progress.tally.inside += tally.inside
+            keys += step
+            count -= step
+
+    cdef int settle(self) except -1 nogil:
+        cdef intp most = 0, kept = 0
+        for lane in range(self.lanes):
+            narrow_regions(&self.plans[lane])
+            most = max(most, self.plans[lane].bracket_count)
+            kept += self.plans[lane].store_used * KEY_BYTES
+        return self.run(
+            SETTLE, most * self.lanes, clamp(kept // LIMITS.thread_bytes, 1, self.settlers)
+        )
+
+    cdef bint all_found_before(self, intp position) noexcept nogil:
+        cdef bint found = True
+        with self.lock:
+            for lane in range(self.lanes):
+                found &= self.indices[lane] < position
+        return found
+
+    cdef void search_run(self, const key_t* keys, intp lane, intp start, intp count) noexcept nogil:
+        cdef intp position = find_first(keys, count, self.pairs.lower[lane])
+        if position < count:
+            with self.lock:
+                self.indices[lane] = min(self.indices[lane], start + position)
+
+
+cdef inline void close_chunk(Bracket* bracket, Progress* progress) noexcept nogil:
+    """Give the rest of a chunk back, or fill it with keys that sort last."""
+    if progress.end == bracket.kept + bracket.reserved:
+        bracket.reserved = progress.cursor - bracket.kept
+    else:
+        fill_keys(progress.cursor, progress.end - progress.cursor, KEY_MAX)
+    progress.cursor = progress.end = NULL
+
+
+cdef void renew_chunk(Bracket* bracket, Progress* progress) noexcept nogil:
+    close_chunk(bracket, progress)
+    if bracket.capacity - bracket.reserved >= MIN_ROOM:
+        progress.cursor = bracket.kept + bracket.reserved
+        bracket.reserved = min(bracket.reserved + bracket.chunk, bracket.capacity)
+        progress.end = bracket.kept + bracket.reserved
+
+
+cdef void hand_in(Bracket* bracket, Progress* progress) noexcept nogil:
+    bracket.tally.below += progress.tally.below
+    bracket.tally.inside += progress.tally.inside
+    if progress.spilled:
+        bracket.kept = NULL
+    if bracket.kept != NULL:
+        close_chunk(bracket, progress)

@@ -1,0 +1,110 @@
+# Lanes that fit in the cache: copy each whole, then quickselect, or sort if most ranks are wanted.
+
+cdef enum:
+    ALONG_BATCH_KEYS = 8 * 1024 // KEY_BYTES  # enough lanes to spread the cost of finishing
+    ACROSS_BATCH_KEYS = 512 * 1024 // KEY_BYTES  # rows long enough to stream, within L2
+    MAX_ACROSS_ROW = 512 // KEY_BYTES
+
+
+@cython.final
+cdef class MediumLanes(Selector):
+    cdef key_t* panel  # lanes x positions
+    cdef key_t* stage
+    cdef key_t* spare
+    cdef key_t* copy  # to select from, if the panel is needed afterwards
+    cdef intp* ranks
+    cdef key_t* keys
+    cdef intp pitch
+    cdef bint sorts
+
+    cdef int allocate(self, Job* job) except -1:
+        cdef intp length = job.source.positions.size, batch
+        self.sorts = wants_full_sort(job)
+        self.pitch = spread_pitch(length + WIDTH)
+        if job.source.across or lanes_are_closer(&job.source):
+            batch = clamp(ACROSS_BATCH_KEYS // length, CACHE_LINE // KEY_BYTES, MAX_ACROSS_ROW)
+            batch &= -(CACHE_LINE // KEY_BYTES)
+        else:  # sorting takes the GIL once for each batch
+            batch = (PANEL_KEYS if self.sorts else ALONG_BATCH_KEYS) // self.pitch
+        batch = min(batch, job.budget // 2 // (self.pitch * KEY_BYTES))
+        batch = clamp(batch, 1, job.source.lanes.size)
+        if self.sorts:
+            self.prepare(job, batch, clamp(PAIR_BATCH // batch, 1, job.q_count))
+        else:
+            batch = clamp(batch, 1, 16 * PAIR_BATCH // job.q_count)
+            self.prepare(job, batch, job.q_count)
+            self.ranks = <intp*>self.take(2 * job.q_count, 8)
+            self.keys = self.take_keys(2 * job.q_count)
+            if length > SMALL_SORT:
+                self.spare = self.take_keys(length + SMALL_SORT)
+                if job.indices != NULL or job.recipe.deviates:
+                    self.copy = self.take_keys(length + SMALL_SORT)
+        self.panel = self.take_keys(batch * self.pitch + SMALL_SORT)
+        if job.source.across:
+            self.stage = self.take_keys(stage_keys(batch))
+        return 0
+
+    cdef int open(self, intp stop) except -1 nogil:
+        cdef Source* source = &self.job.source
+        cdef Census census
+        load_block(
+            source, Span(&source.lanes, self.first, self.lanes),
+            Span(&source.positions, 0, self.length), self.panel, self.pitch, self.stage,
+        )
+        for lane in range(self.lanes):
+            census = take_census(&source.code, self.panel + lane * self.pitch, self.length)
+            self.counts[lane] = lane_count(self.length - census.absent, census.poisoned)
+        if self.sorts:
+            sort_runs(self.panel, self.lanes, self.length, self.pitch)
+        return 0
+
+    cdef int select(self, intp q_count) except -1 nogil:
+        cdef const intp* q_order = self.job.q_order
+        cdef key_t* keys
+        cdef intp count
+        if self.sorts:
+            read_ranks(self.panel, self.pitch, self.lanes, q_count, self.pairs)
+            return 0
+        for lane in range(self.lanes):
+            keys = self.panel + lane * self.pitch
+            if self.copy != NULL:
+                keys = <key_t*>memcpy(self.copy, keys, self.length * KEY_BYTES)
+            count = list_ranks(&self.pairs, q_order, q_count, lane, self.lanes, self.ranks)
+            quickselect(
+                keys, self.spare, self.length, Wanted(self.ranks, self.keys, count, 0), LIMITS.depth
+            )
+            deal_keys(&self.pairs, q_order, q_count, lane, self.lanes, self.ranks, self.keys)
+        return 0
+
+    cdef int refold(self) except -1 nogil:
+        for lane in range(self.lanes):
+            fold_along(
+                &self.job.recipe.code, self.panel + lane * self.pitch, self.length, &self.centres,
+                lane,
+            )
+        return 0
+
+    cdef int find(self, int64_t* indices) except -1 nogil:
+        for lane in range(self.lanes):
+            indices[lane] = find_first(
+                self.panel + lane * self.pitch, self.length, self.pairs.lower[lane]
+            )
+        return 0
+
+
+cdef inline bint wants_full_sort(const Job* job) noexcept nogil:
+    cdef intp length = job.source.positions.size
+    return (
+        length > SMALL_SORT
+        and job.q_count > FEW_QUANTILES
+        and job.q_count * LIMITS.sort_density >= length
+    )
+
+
+cdef inline void read_ranks(
+    const key_t* panel, intp pitch, intp lanes, intp q_count, Pairs pairs
+) noexcept nogil:
+    for lane in range(lanes):
+        for j in range(q_count):
+            pairs.lower[j * lanes + lane] = panel[lane * pitch + pairs.lower_rank[j * lanes + lane]]
+            pairs.upper[j * lanes + lane] = panel[lane * pitch + pairs.upper_rank[j * lanes + lane]]

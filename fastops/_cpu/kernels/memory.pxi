@@ -1,0 +1,58 @@
+# Outputs and scratch memory.
+
+cdef extern from *:
+    """
+    #ifndef FASTOPS_POCKET_BYTES
+    #define FASTOPS_POCKET_BYTES 6144
+    #endif
+    """
+    # The sanitizer build sets this to 1, so that every buffer has its own guard zones.
+    enum:
+        POCKET_BYTES "FASTOPS_POCKET_BYTES"
+
+cdef enum:
+    CACHE_LINE = 64
+
+
+cdef char* output_data(cnp.ndarray array, intp size, intp itemsize) except? NULL:
+    """The memory of an optional output, which must be just what the kernel will fill."""
+    if array is None:
+        return NULL
+    if (
+        cnp.PyArray_SIZE(array) != size
+        or cnp.PyArray_ITEMSIZE(array) != itemsize
+        or not cnp.PyArray_ISCARRAY(array)
+    ):
+        raise ValueError(f"the kernel needs a contiguous output of {size} {itemsize}-byte items")
+    return cnp.PyArray_BYTES(array)
+
+
+cdef class Scratch:
+    """Owns buffers for the length of a call. Small ones cost no allocation."""
+
+    cdef char pocket[POCKET_BYTES]
+    cdef intp pocket_used, size
+    cdef list arrays
+
+    cdef void* take(self, intp count, intp itemsize) except NULL:
+        cdef cnp.npy_intp size = count * itemsize + CACHE_LINE - 1
+        cdef char* start = self.pocket + self.pocket_used
+        self.size += size
+        if self.pocket_used + size <= POCKET_BYTES:
+            self.pocket_used += size
+        else:
+            # NumPy asks for huge pages, reports to tracemalloc and raises MemoryError.
+            array = cnp.PyArray_EMPTY(1, &size, cnp.NPY_UINT8, False)
+            if self.arrays is None:
+                self.arrays = []
+            self.arrays.append(array)
+            start = cnp.PyArray_BYTES(array)
+        return start + (-<uintptr_t>start & (CACHE_LINE - 1))
+
+    cdef key_t* take_keys(self, intp count) except NULL:
+        return <key_t*>self.take(count, KEY_BYTES)
+
+
+cdef inline intp spread_pitch(intp keys) noexcept nogil:
+    """A row length of an odd number of cache lines, so that columns use every cache set."""
+    return (divide_up(keys * KEY_BYTES, CACHE_LINE) | 1) * (CACHE_LINE // KEY_BYTES)

@@ -1,0 +1,201 @@
+# Sorting networks. They take the same steps on any data, so no input is slow.
+#
+# A tile is a stack of vectors whose columns are sorted side by side. Functions on `vec* v` are
+# inlined with constant sizes, which keeps `v` in registers.
+
+cdef enum:
+    BLOCK_ROWS = 16  # sorted in registers at once
+    MERGE_ROWS = 8  # a merge pass takes three levels at once
+    SMALL_SORT = BLOCK_ROWS * WIDTH
+
+
+cdef inline void order(vec* v, int low, int high) noexcept nogil:
+    v[low], v[high] = vmin(v[low], v[high]), vmax(v[low], v[high])
+
+
+cdef inline void batcher_level(vec* v, int rows, int run, int distance) noexcept nogil:
+    cdef int low
+    for pair in range(BLOCK_ROWS // 2):
+        low = pair + (pair & -distance) + (distance if distance < run else 0)
+        if low + distance < rows and low // (2 * run) == (low + distance) // (2 * run):
+            order(v, low, low + distance)
+
+
+cdef inline void sort_rows(vec* v, int rows) noexcept nogil:
+    """Batcher's odd-even merge sort, for up to BLOCK_ROWS rows."""
+    batcher_level(v, rows, 1, 1)
+    if rows > 2:
+        batcher_level(v, rows, 2, 2)
+        batcher_level(v, rows, 2, 1)
+    if rows > 4:
+        batcher_level(v, rows, 4, 4)
+        batcher_level(v, rows, 4, 2)
+        batcher_level(v, rows, 4, 1)
+    if rows > 8:
+        batcher_level(v, rows, 8, 8)
+        batcher_level(v, rows, 8, 4)
+        batcher_level(v, rows, 8, 2)
+        batcher_level(v, rows, 8, 1)
+
+
+cdef inline void bitonic_level(vec* v, int rows, int distance) noexcept nogil:
+    if distance < rows:
+        for pair in range(rows // 2):
+            order(v, pair + (pair & -distance), pair + (pair & -distance) + distance)
+
+
+cdef inline void sort_bitonic_rows(vec* v, int rows) noexcept nogil:
+    bitonic_level(v, rows, 8)
+    bitonic_level(v, rows, 4)
+    bitonic_level(v, rows, 2)
+    bitonic_level(v, rows, 1)
+
+
+cdef inline void sort_block(const key_t* source, intp pitch, int rows, vec* tile) noexcept nogil:
+    cdef vec v[BLOCK_ROWS]
+    for row in range(rows):
+        v[row] = load(source + row * pitch)
+    sort_rows(v, rows)
+    for row in range(rows):
+        tile[row] = v[row]
+
+
+cdef inline void merge_pass(vec* tile, intp step, int rows, bint mirrored) noexcept nogil:
+    """Split rows * step rows into `rows` bitonic parts, each below the next."""
+    cdef vec v[BLOCK_ROWS]
+    cdef vec* lower
+    cdef vec* upper
+    cdef int half = rows // 2
+    for offset in range(step):
+        lower = tile + offset
+        upper = tile + half * step + (step - 1 - offset if mirrored else offset)
+        for row in range(half):
+            v[row] = lower[row * step]
+            v[half + row] = upper[row * step]
+        for row in range(half):
+            order(v, row, rows - 1 - row if mirrored else half + row)
+        sort_bitonic_rows(v, half)
+        sort_bitonic_rows(v + half, half)
+        for row in range(half):
+            lower[row * step] = v[row]
+            upper[row * step] = v[half + row]
+
+
+cdef void merge(vec* tile, intp size, intp first, intp last, bint mirrored) noexcept nogil:
+    """Put rows first..last in their places, given two sorted halves (`mirrored`) or bitonic rows.
+
+    `size` is a power of two. Parts that hold no wanted row are left unsorted.
+    """
+    if size == BLOCK_ROWS:
+        merge_pass(tile, 1, BLOCK_ROWS, False)
+        return
+    cdef intp parts = min(size // BLOCK_ROWS, MERGE_ROWS), step = size // parts, start = 0
+    if parts == 2:
+        merge_pass(tile, step, 2, mirrored)
+    elif parts == 4:
+        merge_pass(tile, step, 4, mirrored)
+    elif mirrored:
+        merge_pass(tile, step, MERGE_ROWS, True)
+    else:
+        merge_pass(tile, step, MERGE_ROWS, False)
+    while start <= last and start < size:
+        if start + step > first:
+            merge(tile + start, step, first - start, last - start, False)
+        start += step
+
+
+cdef inline intp tile_rows(intp rows) noexcept nogil:
+    """The height of a tile for so many rows. Those beyond them must hold KEY_MAX, and keep it."""
+    cdef intp size = 4
+    while size < rows:
+        size *= 2
+    return size
+
+
+cdef void sort_tile(
+    const key_t* source, intp pitch, intp rows, vec* tile, intp first, intp last
+) noexcept nogil:
+    """Sort a multiple of four rows into a tile, so far as to place rows first..last."""
+    cdef intp half
+    if rows == 4:
+        sort_block(source, pitch, 4, tile)
+    elif rows == 8:
+        sort_block(source, pitch, 8, tile)
+    elif rows == 12:
+        sort_block(source, pitch, 12, tile)
+    elif rows == BLOCK_ROWS:
+        sort_block(source, pitch, BLOCK_ROWS, tile)
+    else:
+        half = tile_rows(rows) // 2
+        sort_tile(source, pitch, half, tile, 0, half - 1)
+        sort_tile(source + half * pitch, pitch, rows - half, tile + half, 0, rows - half - 1)
+        merge(tile, 2 * half, first, last, True)
+
+
+cdef inline flags slots_with(int bit) noexcept nogil:
+    return less(splat(0), vand(load(SLOT_NUMBERS), splat(bit)))
+
+
+cdef inline void merge_columns(vec* v, int rows, int span) noexcept nogil:
+    """Merge sorted runs of span / 2 columns into runs of `span` columns."""
+    cdef flags upper = slots_with(span // 2)
+    cdef vec other, low, high
+    cdef int distance = span // 4
+    for row in range((rows + 1) // 2):
+        other = swap_slots(v[rows - 1 - row], span - 1)
+        low, high = vmin(v[row], other), vmax(v[row], other)
+        v[rows - 1 - row] = swap_slots(where(upper, low, high), span - 1)
+        v[row] = where(upper, high, low)
+    while distance:
+        upper = slots_with(distance)
+        for row in range(rows):
+            other = swap_slots(v[row], distance)
+            v[row] = where(upper, vmax(v[row], other), vmin(v[row], other))
+        distance //= 2
+    sort_bitonic_rows(v, rows)
+
+
+cdef inline void sort_as_rows(const key_t* keys, intp count, int rows, key_t* tile) noexcept nogil:
+    cdef vec v[BLOCK_ROWS]
+    cdef int span = 2
+    for row in range(rows):
+        v[row] = where(
+            less(load(SLOT_NUMBERS), splat(count - row * WIDTH)),
+            load(keys + row * WIDTH),
+            splat(KEY_MAX),
+        )
+    sort_rows(v, rows)
+    while span <= WIDTH:
+        merge_columns(v, rows, span)
+        span *= 2
+    for row in range(rows):
+        store(tile + row * WIDTH, v[row])
+
+
+ctypedef struct SmallSort:
+    key_t tile[SMALL_SORT]  # ranks run down one column after another
+    int row_bits
+
+
+cdef void sort_small(const key_t* keys, intp count, SmallSort* result) noexcept nogil:
+    """Sort up to SMALL_SORT keys. May read, and ignore, that many in all."""
+    if count <= WIDTH:
+        result.row_bits = 0
+        sort_as_rows(keys, count, 1, result.tile)
+    elif count <= 2 * WIDTH:
+        result.row_bits = 1
+        sort_as_rows(keys, count, 2, result.tile)
+    elif count <= 4 * WIDTH:
+        result.row_bits = 2
+        sort_as_rows(keys, count, 4, result.tile)
+    elif count <= 8 * WIDTH:
+        result.row_bits = 3
+        sort_as_rows(keys, count, 8, result.tile)
+    else:
+        result.row_bits = 4
+        sort_as_rows(keys, count, BLOCK_ROWS, result.tile)
+
+
+cdef inline key_t key_at(const SmallSort* result, intp rank) noexcept nogil:
+    cdef intp row = rank & ((1 << result.row_bits) - 1)
+    return result.tile[row * WIDTH + (rank >> result.row_bits)]

@@ -1,0 +1,203 @@
+# The entry point: describes the array, chooses a strategy and shares the lanes among threads.
+
+cdef enum:
+    GIL_FREE_ITEMS = 4096  # with fewer, handing over the GIL is a large part of the call
+    MAX_SLICE_ITEMS = 1 << 22  # what a thread does between two chances to stop
+    SORTED_BY_INSERTION = 16
+
+
+@cython.final
+cdef class Selection:
+    """One statistic of one dtype, ready to be applied to arrays."""
+
+    cdef Recipe recipe
+
+    def __init__(self, dict recipe):
+        self.recipe = recipe
+        cdef Encoding code = self.recipe.code
+        if code.itemsize != KEY_BYTES and (code.itemsize != KEY_BYTES // 2 or code.kind != INTEGER):
+            raise ValueError(f"{code.itemsize}-byte items do not fit {KEY_BYTES}-byte keys")
+
+    def run(
+        self, cnp.ndarray x not None, cnp.ndarray mask, tuple kept_axes not None,
+        cnp.ndarray qs not None, cnp.ndarray results not None, cnp.ndarray indices,
+        cnp.ndarray is_empty, int threads, call_helpers,
+    ):
+        """Fill the outputs, whose lanes are in C order of `kept_axes`.
+
+        False if the guessed hole was in use, which makes the outputs void.
+        """
+        cdef Job job
+        job.recipe = &self.recipe
+        describe(&job.source, &self.recipe.code, x, mask, kept_axes)
+        describe_quantiles(&job, qs)
+        cdef intp lanes = job.source.lanes.size
+        if job.q_count > 1 and (indices is not None or self.recipe.deviates):
+            raise ValueError("indices and deviations go with a single quantile")
+        job.results = output_data(results, job.q_count * lanes, self.recipe.result_size)
+        job.indices = <int64_t*>output_data(indices, lanes, 8)
+        job.is_empty = <uint8_t*>output_data(is_empty, lanes, 1)
+        run_job(&job, qs, threads, call_helpers)
+        return not job.source.collided
+
+
+cdef int describe(
+    Source* source, const Encoding* code, cnp.ndarray x, cnp.ndarray mask, tuple kept_axes
+) except -1:
+    cdef Axis axes[MAX_AXES]
+    cdef Axis reduced[MAX_AXES]
+    cdef int ndim = cnp.PyArray_NDIM(x), axis, count = 0, slot
+    cdef uint64_t kept = 0
+    if cnp.PyArray_ITEMSIZE(x) != code.itemsize or cnp.PyArray_SIZE(x) == 0:
+        raise ValueError(f"the kernel needs at least one item of {code.itemsize} bytes")
+    if mask is not None and (not cnp.PyArray_SAMESHAPE(x, mask) or cnp.PyArray_ITEMSIZE(mask) != 1):
+        raise ValueError("the kernel needs a mask of one byte for each item")
+    source.items = cnp.PyArray_BYTES(x)
+    source.mask = NULL if mask is None else cnp.PyArray_BYTES(mask)
+    source.code, source.collided = code[0], False
+    for axis in range(ndim):
+        axes[axis] = Axis(
+            cnp.PyArray_DIM(x, axis), cnp.PyArray_STRIDE(x, axis),
+            0 if mask is None else cnp.PyArray_STRIDE(mask, axis),
+        )
+    start_walk(&source.lanes)
+    for axis in reversed(kept_axes):
+        if not 0 <= axis < ndim or kept >> axis & 1:
+            raise ValueError(f"kept axes {kept_axes} do not suit {ndim} dimensions")
+        kept |= 1ULL << axis
+        extend_walk(&source.lanes, axes[axis])
+    for axis in range(ndim):  # the order within a lane is free, so follow memory
+        if not kept >> axis & 1:
+            slot = count
+            while slot and spacing(reduced[slot - 1]) > spacing(axes[axis]):
+                reduced[slot] = reduced[slot - 1]
+                slot -= 1
+            reduced[slot] = axes[axis]
+            count += 1
+    start_walk(&source.positions)
+    for slot in range(count):
+        extend_walk(&source.positions, reduced[slot])
+    choose_direction(source)
+    return 0
+
+
+cdef inline size_t spacing(Axis axis) noexcept:
+    return <size_t>labs(axis.step) - 1  # a broadcast axis wraps around, to go outermost
+
+
+cdef int describe_quantiles(Job* job, cnp.ndarray qs) except -1:
+    job.q_count = cnp.PyArray_SIZE(qs)
+    if cnp.PyArray_TYPE(qs) != cnp.NPY_FLOAT64 or not cnp.PyArray_ISCARRAY_RO(qs):
+        raise ValueError("the kernel needs contiguous float64 quantiles")
+    job.qs = <double*>cnp.PyArray_BYTES(qs)
+    # Doubles in [0, 1] have the order of their bits, and a loop over integers vectorises.
+    cdef int64_t least = bits_of(2), most = 0, bits
+    for j in range(job.q_count):
+        bits = bits_of(job.qs[j] + 0.0)
+        least, most = min(least, bits), max(most, bits)
+    if job.q_count == 0 or least < 0 or most > bits_of(1):
+        raise ValueError("the kernel needs at least one quantile, and all in [0, 1]")
+    memcpy(&job.least_q, &least, 8)
+    memcpy(&job.most_q, &most, 8)
+    return 0
+
+
+cdef enum Strategy:
+    SHORT, MEDIUM, LONG
+
+
+cdef Strategy choose_strategy(const Job* job) noexcept:
+    cdef intp length = job.source.positions.size, lanes = job.source.lanes.size
+    cdef bint across = job.source.across or lanes_are_closer(&job.source)
+    # A network gives every rank at once, so more quantiles favour it.
+    if length <= (LIMITS.short_across if across or job.q_count > 2 else LIMITS.short_along):
+        if 2 * lanes >= WIDTH:
+            return SHORT
+    if wants_full_sort(job):
+        return MEDIUM
+    if across and length > LIMITS.medium_across:
+        return LONG
+    return MEDIUM if length * KEY_BYTES <= LIMITS.medium_bytes else LONG
+
+
+cdef Selector new_selector(Job* job, Strategy strategy):
+    cdef ShortLanes short
+    cdef MediumLanes medium
+    cdef LongLanes long
+    if strategy == SHORT:
+        short = ShortLanes.__new__(ShortLanes)
+        short.allocate(job)
+        return short
+    if strategy == MEDIUM:
+        medium = MediumLanes.__new__(MediumLanes)
+        medium.allocate(job)
+        return medium
+    long = LongLanes.__new__(LongLanes)
+    long.allocate(job, 1, None)
+    return long
+
+
+@cython.final
+cdef class LaneSlices(Task):
+    """Threads take whole lanes, each with a selector of its own."""
+
+    cdef list selectors
+    cdef void** workers
+    cdef intp lanes, slice_lanes
+
+    cdef int run_slice(self, int worker, intp index) except -1 nogil:
+        cdef intp start = index * self.slice_lanes
+        if not (<Selector>self.workers[0]).job.source.collided:
+            (<Selector>self.workers[worker]).reduce(start, min(start + self.slice_lanes, self.lanes))
+        return 0
+
+
+cdef bint shares_passes(const Job* job, int threads) noexcept:
+    """Whether threads finish sooner together on each group of long lanes than with one each."""
+    cdef intp group = group_size(&job.source), groups = divide_up(job.source.lanes.size, group)
+    cdef intp items = group * job.source.positions.size
+    cdef intp together = groups * (items // threads + LIMITS.thread_bytes // KEY_BYTES)
+    return items > MAX_SLICE_ITEMS or together < divide_up(groups, threads) * items
+
+
+cdef int run_job(Job* job, cnp.ndarray qs, int threads, call_helpers) except -1:
+    cdef intp lanes = job.source.lanes.size, length = job.source.positions.size, only_q = 0
+    cdef intp items = lanes * length
+    cdef Strategy strategy = choose_strategy(job)
+    job.q_order = &only_q
+    if job.q_count > 1 and strategy != SHORT and not wants_full_sort(job):
+        q_order = cnp.PyArray_ArgSort(cnp.PyArray_Ravel(qs, cnp.NPY_CORDER), 0, cnp.NPY_QUICKSORT)
+        job.q_order = <intp*>cnp.PyArray_BYTES(q_order)
+    job.budget = max(LIMITS.scratch_bytes, items // 11 * job.source.code.itemsize)
+    if items + lanes * job.q_count < GIL_FREE_ITEMS:
+        return new_selector(job, strategy).reduce(0, lanes)
+
+    # A network does a few times the work of a pass, and each result costs about as much as 8 items.
+    cdef double work = (2 if strategy == LONG else 4) * (items + 8.0 * lanes * job.q_count) / 2
+    threads = <int>max(1, min(threads, work * KEY_BYTES / LIMITS.thread_bytes))
+    if job.q_count > FEW_QUANTILES:
+        job.budget += threads * length * job.source.code.itemsize
+    cdef LongLanes team
+    if strategy == LONG and shares_passes(job, threads):
+        team = LongLanes.__new__(LongLanes)
+        team.allocate(job, threads, call_helpers)
+        return team.reduce(0, lanes)
+    return share_lanes(job, strategy, min(threads, lanes), call_helpers)
+
+
+cdef int share_lanes(Job* job, Strategy strategy, int threads, call_helpers) except -1:
+    cdef LaneSlices task = LaneSlices.__new__(LaneSlices)
+    cdef intp budget = job.budget
+    job.budget //= threads
+    cdef Selector selector = new_selector(job, strategy)
+    task.lanes = job.source.lanes.size
+    task.slice_lanes = round_up(
+        LIMITS.slice_bytes // (KEY_BYTES * (selector.length + job.q_count)) + 1, selector.granule
+    )
+    cdef intp slices = divide_up(task.lanes, task.slice_lanes)
+    threads = clamp(budget // selector.size, 1, min(threads, slices))
+    task.selectors = [selector] + [new_selector(job, strategy) for _ in range(threads - 1)]
+    task.workers = <void**>task.take(threads, sizeof(void*))
+    for worker in range(threads):
+        task.workers[worker] = <void*>task.selectors[worker]
+    return task.share(slices, threads, call_helpers)

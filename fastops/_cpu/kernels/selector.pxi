@@ -1,0 +1,161 @@
+# What every strategy shares: the description of a call, and the steps for one batch of lanes.
+
+ctypedef struct Recipe:  # the part of a call that can be prepared once
+    Encoding code
+    Method method
+    bint picks  # results are items, never values between them
+    bint deviates  # the median absolute deviation
+    double scale
+    intp result_size  # bytes
+
+ctypedef struct Job:
+    Source source
+    const Recipe* recipe
+    const double* qs
+    const intp* q_order  # ascending; only for strategies that list ranks
+    intp q_count
+    double least_q
+    double most_q
+    char* results  # quantiles x lanes
+    int64_t* indices  # optional
+    uint8_t* is_empty  # optional
+    intp budget  # bytes of scratch for one selector
+
+
+@cython.final
+cdef class Limits:
+    """Where the algorithms change. Tests read these, and lower them to reach rare paths."""
+
+    cdef public intp short_across, short_along, medium_bytes, medium_across, thread_bytes
+    cdef public intp slice_bytes, scratch_bytes, sort_density
+    cdef public int depth
+    cdef public double margin
+
+    def __init__(self):
+        # Longest lanes for a network. The tile of one stays in L1, and either layout pays for a
+        # transposition if it takes the other's strategy.
+        self.short_across = 512
+        self.short_along = 128
+        # Longest lanes to copy whole, so that the copy stays in L2.
+        self.medium_bytes = 256 * 1024
+        self.medium_across = 8192
+        # Keys for each thread. Waking one takes about as long as selecting from this many bytes.
+        self.thread_bytes = 512 * 1024
+        self.slice_bytes = 256 * 1024
+        self.scratch_bytes = 14_000_000  # or 9% of the input: the promise is 16 MB or 10%
+        self.sort_density = 32  # from one quantile in so many items, a full sort is faster
+        self.depth = 64
+        self.margin = 3.5  # standard deviations: one long lane in 2,000 needs more passes
+
+
+cdef Limits LIMITS = Limits()
+limits = LIMITS
+
+cdef enum:
+    FEW_QUANTILES = 10  # beyond these, each thread may use a lane's worth of memory
+    PAIR_BATCH = 1024  # pairs finished at a time, if the strategy allows
+
+
+cdef class Selector(Task):
+    """Reduces lanes, a batch at a time. Subclasses hold the keys and know how to select."""
+
+    cdef Job* job
+    cdef intp length, batch, q_batch
+    cdef intp granule  # slices should be multiples of so many lanes
+    cdef intp first, lanes  # the current batch
+    cdef double* counts
+    cdef Pairs pairs
+    cdef Centres centres
+    cdef char* results
+
+    cdef int open(self, intp stop) except -1 nogil:
+        """Read the batch and fill `counts`. Lanes up to `stop` will follow."""
+        raise NotImplementedError
+
+    cdef int select(self, intp q_count) except -1 nogil:
+        """Fill the keys of `pairs` from their ranks."""
+        raise NotImplementedError
+
+    cdef int refold(self) except -1 nogil:
+        """From here to the next `open`, select among deviations from `centres`."""
+        raise NotImplementedError
+
+    cdef int find(self, int64_t* indices) except -1 nogil:
+        """Write the first position of each lane's lower key."""
+        raise NotImplementedError
+
+    cdef int prepare(self, Job* job, intp batch, intp q_batch) except -1:
+        cdef intp pairs = batch * q_batch
+        self.job, self.length = job, job.source.positions.size
+        self.batch, self.granule, self.q_batch = batch, batch, q_batch
+        self.counts = <double*>self.take(batch, 8)
+        self.pairs = Pairs(
+            <intp*>self.take(pairs, 8), <intp*>self.take(pairs, 8), <double*>self.take(pairs, 8),
+            self.take_keys(pairs), self.take_keys(pairs),
+        )
+        if job.q_count > 1 and batch < job.source.lanes.size:
+            self.results = <char*>self.take(pairs, job.recipe.result_size)
+        if job.recipe.deviates:
+            self.centres = Centres(
+                self.take_keys(batch), self.take_keys(batch),
+                <real_t*>self.take(batch, sizeof(real_t)),
+            )
+        return 0
+
+    cdef int reduce(self, intp start, intp stop) except -1 nogil:
+        cdef Job* job = self.job
+        cdef intp first_q, q_count
+        while start < stop:
+            self.first, self.lanes = start, min(self.batch, stop - start)
+            self.open(stop)
+            first_q = 0
+            while first_q < job.q_count:
+                q_count = min(self.q_batch, job.q_count - first_q)
+                locate_all(
+                    &job.recipe.method, job.qs + first_q, q_count, self.counts, self.lanes,
+                    &self.pairs,
+                )
+                self.select(q_count)
+                if job.is_empty != NULL:
+                    self.mark_empty()
+                self.finish(first_q, q_count)
+                first_q += q_count
+            if job.indices != NULL:
+                self.find(job.indices + start)
+            start += self.lanes
+        return 0
+
+    @cython.final
+    cdef void mark_empty(self) noexcept nogil:
+        cdef uint8_t* is_empty = self.job.is_empty + self.first
+        cdef const key_t* keys = self.pairs.lower
+        cdef Encoding code = self.job.recipe.code
+        for lane in range(self.lanes):
+            is_empty[lane] = is_absent(keys[lane], code)
+
+    @cython.final
+    cdef int finish(self, intp first_q, intp q_count) except -1 nogil:
+        cdef const Recipe* recipe = self.job.recipe
+        cdef intp size = recipe.result_size, all_lanes = self.job.source.lanes.size
+        cdef intp count = q_count * self.lanes
+        cdef char* out = self.job.results + (first_q * all_lanes + self.first) * size
+        if recipe.deviates:
+            set_centres(&recipe.code, &self.pairs, self.lanes, &self.centres)
+            self.refold()
+            self.select(1)
+            finish_deviations(recipe.code, self.centres, self.pairs, self.lanes, recipe.scale, out)
+        elif q_count == 1 or self.lanes == all_lanes:
+            interpolate(&recipe.code, recipe.picks, size, &self.pairs, count, out)
+        else:
+            interpolate(&recipe.code, recipe.picks, size, &self.pairs, count, self.results)
+            for j in range(q_count):
+                memcpy(
+                    out + j * all_lanes * size, self.results + j * self.lanes * size,
+                    self.lanes * size,
+                )
+        return 0
+
+
+cdef inline double lane_count(intp present, bint poisoned) noexcept nogil:
+    """With a count of 1, every quantile is the smallest key: the marker of a lane's trouble."""
+    return 1 if poisoned else max(present, 1)

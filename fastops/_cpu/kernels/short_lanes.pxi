@@ -1,0 +1,145 @@
+# Many short lanes: WIDTH of them side by side in a tile, sorted by a network.
+
+cdef enum:
+    BATCH_TILE_KEYS = 12 * 1024 // KEY_BYTES  # sorted tiles stay in L1 until they are finished
+    MAX_TILE_BATCH = 256
+    # Across the lanes, a panel is read in rows long enough for memory to stream them.
+    PANEL_KEYS = 256 * 1024 // KEY_BYTES
+    MAX_PANEL_ROW = 4096 // KEY_BYTES
+
+
+@cython.final
+cdef class ShortLanes(Selector):
+    cdef key_t* panel  # positions x lanes
+    cdef key_t* stage
+    cdef vec* tiles
+    cdef intp pitch, rows, height
+    cdef intp panel_first, panel_stop
+
+    cdef int allocate(self, Job* job) except -1:
+        cdef intp length = job.source.positions.size
+        cdef intp most = round_up(job.source.lanes.size, WIDTH)
+        self.rows, self.height = round_up(length, 4), tile_rows(length)
+        cdef intp batch = clamp(BATCH_TILE_KEYS // self.height, WIDTH, MAX_TILE_BATCH) & -WIDTH
+        batch = min(batch, most)
+        self.prepare(job, batch, clamp(PAIR_BATCH // batch, 1, job.q_count))
+        if job.source.across or lanes_are_closer(&job.source):
+            self.granule = round_up(min(PANEL_KEYS // self.rows, MAX_PANEL_ROW, most), batch)
+        if not job.source.across:
+            self.stage = self.take_keys(stage_keys(length))
+        self.pitch = spread_pitch(self.granule)
+        self.panel = self.take_keys(self.rows * self.pitch)
+        self.tiles = <vec*>self.take_keys(self.height * batch)
+        fill_keys(self.panel + length * self.pitch, (self.rows - length) * self.pitch, KEY_MAX)
+        for tile in range(batch // WIDTH):
+            fill_keys(
+                <key_t*>(self.tiles + tile * self.height + self.rows),
+                (self.height - self.rows) * WIDTH, KEY_MAX,
+            )
+        return 0
+
+    cdef inline key_t* columns(self) noexcept nogil:
+        return self.panel + self.first - self.panel_first
+
+    cdef int open(self, intp stop) except -1 nogil:
+        cdef Source* source = &self.job.source
+        if not self.panel_first <= self.first < self.panel_stop:
+            self.panel_first, self.panel_stop = self.first, min(self.first + self.granule, stop)
+            load_block(
+                source, Span(&source.positions, 0, self.length),
+                Span(&source.lanes, self.first, self.panel_stop - self.first),
+                self.panel, self.pitch, self.stage,
+            )
+        count_columns(
+            source.code, self.columns(), self.pitch, self.length, self.lanes, self.counts
+        )
+        self.sort()
+        return 0
+
+    cdef void sort(self) noexcept nogil:
+        cdef intp first = 0, last = self.rows - 1
+        if self.rows > BLOCK_ROWS:
+            self.bound_ranks(&first, &last)
+        for tile in range(vectors(self.lanes)):
+            sort_tile(
+                self.columns() + tile * WIDTH, self.pitch, self.rows,
+                self.tiles + tile * self.height, first, last,
+            )
+
+    cdef void bound_ranks(self, intp* first, intp* last) noexcept nogil:
+        cdef int fewest = self.length, most = 1
+        cdef intp unused = 0
+        cdef double weight = 0
+        cdef Method method = self.job.recipe.method
+        for lane in range(self.lanes):
+            fewest, most = min(fewest, <int>self.counts[lane]), max(most, <int>self.counts[lane])
+        locate(
+            method, method.snaps, fewest, self.job.least_q,
+            Pairs(first, &unused, &weight, NULL, NULL), 0,
+        )
+        locate(
+            method, method.snaps, most, self.job.most_q,
+            Pairs(&unused, last, &weight, NULL, NULL), 0,
+        )
+
+    cdef int select(self, intp q_count) except -1 nogil:
+        cdef Pairs pairs = self.pairs
+        cdef intp lanes = self.lanes, height = self.height, index
+        cdef const key_t* column
+        for j in range(q_count):
+            for lane in range(lanes):
+                index = j * lanes + lane
+                column = <key_t*>self.tiles + (lane & -WIDTH) * height + (lane & (WIDTH - 1))
+                pairs.lower[index] = column[pairs.lower_rank[index] * WIDTH]
+                pairs.upper[index] = column[pairs.upper_rank[index] * WIDTH]
+        return 0
+
+    cdef int refold(self) except -1 nogil:
+        for row in range(self.length):
+            fold_across(
+                &self.job.recipe.code, self.columns() + row * self.pitch, self.lanes, &self.centres
+            )
+        self.sort()
+        return 0
+
+    cdef int find(self, int64_t* indices) except -1 nogil:
+        cdef key_t found[MAX_TILE_BATCH]
+        cdef const key_t* columns = self.columns()
+        cdef vec wanted, position
+        for tile in range(vectors(self.lanes)):
+            lane = tile * WIDTH
+            wanted, position = load(self.pairs.lower + lane), splat(0)
+            for row in range(self.length - 1, -1, -1):
+                position = where(
+                    equal(load(columns + row * self.pitch + lane), wanted), splat(row), position
+                )
+            store(found + lane, position)
+        for lane in range(self.lanes):
+            indices[lane] = found[lane]
+        return 0
+
+
+cdef inline void fill_keys(key_t* keys, intp count, key_t key) noexcept nogil:
+    for i in range(count):
+        keys[i] = key
+
+
+cdef void count_columns(
+    Encoding code, const key_t* columns, intp pitch, intp rows, intp lanes, double* counts
+) noexcept nogil:
+    """`lane_count` for each column."""
+    cdef key_t present[MAX_TILE_BATCH]
+    cdef vec count, least, v
+    for tile in range(vectors(lanes)):
+        lane = tile * WIDTH
+        count, least = splat(rows), splat(KEY_MAX)
+        if code.may_miss or code.may_poison:
+            for row in range(rows):
+                v = load(columns + row * pitch + lane)
+                if code.may_miss:
+                    count = decrement_where(equal(v, splat(KEY_MAX)), count)
+                if code.may_poison:
+                    least = vmin(least, v)
+        store(present + lane, where(equal(least, splat(KEY_MIN)), splat(1), vmax(count, splat(1))))
+    for lane in range(lanes):
+        counts[lane] = <int32_t>present[lane]

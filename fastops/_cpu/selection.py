@@ -1,0 +1,69 @@
+"""Runs the selection kernel on a NumPy array."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy import ndarray
+
+from fastops._core.dtypes import BOOL, INT64
+from fastops._core.encoding import choose_encoding
+from fastops._core.statistic import Formula, Plan, Selected
+from fastops._cpu.targets import load_kernels
+from fastops._cpu.threads import call_helpers, get_num_threads
+
+if TYPE_CHECKING:
+    from fastops._cpu.kernels import Selection
+
+
+@lru_cache(maxsize=256)
+def prepare(formula: Formula, masked: bool, attempt: int) -> "Selection":
+    code = choose_encoding(formula.dtype, formula.skips_nan, formula.nodata, masked, attempt)
+    return load_kernels(code.key_bytes).Selection(
+        {
+            "code": code._asdict(),
+            "method": formula.method._asdict(),
+            "picks": formula.method.picks,
+            "deviates": formula.mad_scale is not None,
+            "scale": formula.mad_scale or 1.0,
+            "result_size": formula.result_dtype.itemsize,
+        }
+    )
+
+
+def select(plan: Plan, x: ndarray, mask: ndarray | None, q: ndarray, marks_empty: bool) -> Selected:
+    """Reduce an array that is not empty."""
+    formula, order = plan.formula, plan.kept_axes
+    values = np.empty(plan.shape, formula.result_dtype)
+    indices = np.empty(plan.lanes_shape, INT64) if plan.indexed else None
+    is_empty = np.empty(plan.lanes_shape, BOOL) if marks_empty else None
+    if len(order) > 1 and not x.flags.c_contiguous:
+        order = _memory_order(x, order)
+    attempt = 0
+    while not prepare(formula, mask is not None, attempt).run(
+        x, mask, order, q, values, indices, is_empty, get_num_threads(), call_helpers
+    ):
+        attempt += 1
+    if order == plan.kept_axes:
+        return values, indices, is_empty
+    return (
+        _restore_order(values, x, order, plan.q_shape),
+        _restore_order(indices, x, order, ()),
+        _restore_order(is_empty, x, order, ()),
+    )
+
+
+def _memory_order(x: ndarray, axes: tuple[int, ...]) -> tuple[int, ...]:
+    strides = x.strides
+    return tuple(sorted(axes, key=lambda axis: -abs(strides[axis]) or -np.inf))
+
+
+def _restore_order(
+    filled: ndarray | None, x: ndarray, order: tuple[int, ...], lead: tuple[int, ...]
+) -> Any:
+    """View an output that was filled in the memory order of x, as NumPy's reductions are."""
+    if filled is None:
+        return None
+    stored = filled.reshape(*lead, *(x.shape[axis] for axis in order))
+    back = (len(lead) + order.index(axis) for axis in sorted(order))
+    return stored.transpose(*range(len(lead)), *back).reshape(filled.shape)

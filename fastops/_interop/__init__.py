@@ -1,0 +1,1 @@
+"""One adapter for each foreign container, imported when such an object first arrives."""

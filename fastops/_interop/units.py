@@ -1,0 +1,25 @@
+"""astropy and pint quantities: order statistics keep the unit."""
+
+from typing import Any
+
+from fastops._core.containers import Adapter
+from fastops._core.dispatch import apply, unbox
+from fastops._core.op import Reduction
+
+
+class UnitAdapter(Adapter):
+    def reduce(self, op: Reduction, x: Any) -> tuple[Any, ...]:
+        is_pint = hasattr(x, "magnitude")
+        values, *indices = apply(op, (x.magnitude if is_pint else x.value,))
+        is_spread = op.statistic.mad_scale is not None
+        if is_pint:
+            # A spread of Celsius is in delta degrees, the unit of a difference.
+            one = type(x)(1.0, x.units)
+            return type(x)(unbox(values), (one - one).units if is_spread else x.units), *indices
+        if is_spread:  # not a Latitude or a magnitude in some band, but a difference of two
+            zero = x.__class__(0, x.unit) if hasattr(x.unit, "physical_unit") else 0 * x.unit
+            return values << (zero - zero).unit, *indices
+        return x._new_view(values), *indices
+
+
+ADAPTER = UnitAdapter()

@@ -1,0 +1,115 @@
+"""Turns the arguments of an order statistic into its op."""
+
+import datetime
+import math
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from fastops._core.arguments import clean_axis, resolve_keepdim
+from fastops._core.containers import as_plain_array
+from fastops._core.dtypes import FLOAT64, is_float
+from fastops._core.methods import METHODS
+from fastops._core.statistic import Statistic
+from fastops.ops.order_rule import OrderStatistic
+
+_HALF = np.array(0.5)
+_NORMAL_SCALE = 0.6744897501960817  # the upper quartile of the standard normal distribution
+_ONE_BITS = np.array(1.0).view(np.uint64)
+
+
+def _statistic(name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any) -> Statistic:
+    return Statistic(
+        name,
+        clean_axis(axis),
+        resolve_keepdim(keepdim, keepdims),
+        skips_nan=name.startswith("nan"),
+        nodata=clean_nodata(nodata),
+    )
+
+
+def clean_nodata(nodata: Any) -> Any:
+    """A hashable scalar. Whether x can hold it is for the shape rule to say."""
+    if isinstance(nodata, datetime.date):
+        return np.datetime64(nodata)
+    if isinstance(nodata, datetime.timedelta):
+        return np.timedelta64(nodata)
+    if nodata is None or type(nodata) in (int, float):
+        return nodata
+    value = as_plain_array(nodata, "nodata")
+    if value.size != 1 or not (value.dtype.kind in "biumM" or is_float(value.dtype)):
+        raise TypeError(f"nodata={nodata!r} must be one number, date or duration")
+    return value.flat[0] if value.dtype.kind in "mM" else value.item()
+
+
+def _median_op(
+    name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any, mode: Any
+) -> OrderStatistic:
+    statistic = _statistic(name, axis, keepdim, keepdims, nodata)
+    if not isinstance(mode, str) or mode not in ("avg", "min"):
+        raise ValueError(f"mode={mode!r} must be 'avg' or 'min'")
+    if mode == "min":
+        indexed = isinstance(statistic.axis, (int, str))
+        statistic = statistic._replace(method="lower", indexed=indexed)
+    return OrderStatistic(statistic, _HALF)
+
+
+def _quantile_op(
+    name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any, method: Any, q: Any
+) -> OrderStatistic:
+    statistic = _statistic(name, axis, keepdim, keepdims, nodata)
+    if not isinstance(method, str) or method not in METHODS:
+        raise ValueError(f"method={method!r} must be one of {', '.join(METHODS)}")
+    q = _clean_quantiles(q, name)
+    return OrderStatistic(statistic._replace(method=method, q_shape=q.shape), q)
+
+
+def _clean_quantiles(q: Any, name: str) -> ndarray:
+    given = as_plain_array(float(q) if isinstance(q, Real) else q, "q")
+    if given.dtype.kind not in "biu" and not is_float(given.dtype):
+        raise TypeError(f"q must hold real numbers from 0 to 1, not dtype {given.dtype}")
+    values = np.array(given, FLOAT64, order="C")
+    # As unsigned integers, NaN and negative numbers are above 1. So is -0.0, which is fine.
+    if values.size and values.view(np.uint64).max() > _ONE_BITS:
+        wrong = values[~((values >= 0) & (values <= 1))]
+        if wrong.size:
+            hint = ""
+            if np.all((wrong > 1) & (wrong <= 100)):
+                twin = name.replace("quantile", "percentile")
+                hint = f". For percentages, use fastops.numpy.{twin}"
+            raise ValueError(f"q={wrong[0]} must be from 0 to 1{hint}")
+    return values
+
+
+def _mad_op(
+    name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any, scale: Any
+) -> OrderStatistic:
+    statistic = _statistic(name, axis, keepdim, keepdims, nodata)
+    if isinstance(scale, str) and scale.lower() == "normal":
+        scale = _NORMAL_SCALE
+    if isinstance(scale, bool) or not isinstance(scale, Real) or not 0 < scale < math.inf:
+        error = ValueError if isinstance(scale, (str, Real)) else TypeError
+        raise error(f"scale={scale!r} must be a positive finite number or 'normal'")
+    return OrderStatistic(statistic._replace(mad_scale=float(scale)), _HALF)
+
+
+def _remembered(build: Any) -> Any:
+    """Skip the checks for arguments seen before, unless they could change or be confused."""
+    cached = lru_cache(maxsize=256, typed=True)(build)
+    simple = frozenset((type(None), bool, int, float, str))
+
+    def lookup(*arguments: Any) -> OrderStatistic:
+        op: OrderStatistic = (cached if simple.issuperset(map(type, arguments)) else build)(
+            *arguments
+        )
+        return op
+
+    return lookup
+
+
+median_op = _remembered(_median_op)
+quantile_op = _remembered(_quantile_op)
+mad_op = _remembered(_mad_op)

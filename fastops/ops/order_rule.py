@@ -1,0 +1,111 @@
+"""The record that all order statistics share: shape rule, empty result and back end."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from fastops._core.arguments import resolve_axes
+from fastops._core.dtypes import (
+    BOOL,
+    FLOAT64,
+    INT64,
+    DType,
+    Kind,
+    cast_nodata,
+    missing_value,
+    native,
+    ordered_kind,
+)
+from fastops._core.methods import METHODS
+from fastops._core.op import Meta, Reduction
+from fastops._core.statistic import Formula, Plan, Selected, Statistic
+from fastops._cpu.selection import select
+
+
+def _result_dtype(statistic: Statistic, dtype: DType) -> DType:
+    kind = ordered_kind(dtype)
+    if kind is None:
+        raise TypeError(
+            f"{statistic.name} cannot order x of dtype {dtype}"
+            f"{' (text)' if dtype.kind in 'SUT' else ''}: it takes bool, integers, "
+            "float16, float32, float64, bfloat16, datetime64 and timedelta64"
+        )
+    if statistic.widened or (kind == Kind.INTEGER and not METHODS[statistic.method].picks):
+        return FLOAT64
+    if dtype.kind == "M" and statistic.mad_scale is not None:
+        return np.dtype(native(dtype).str.replace("M", "m", 1))
+    return native(dtype)
+
+
+@lru_cache(maxsize=256)
+def _formula(statistic: Statistic, dtype: DType) -> Formula:
+    result_dtype = _result_dtype(statistic, dtype)
+    nodata = None if statistic.nodata is None else cast_nodata(statistic.nodata, native(dtype))
+    return Formula(
+        dtype,
+        result_dtype,
+        METHODS[statistic.method],
+        statistic.skips_nan,
+        nodata,
+        statistic.mad_scale,
+    )
+
+
+@lru_cache(maxsize=1024)
+def _plan(statistic: Statistic, shape: tuple[Any, ...], dtype: DType) -> Plan:
+    """The shape rule."""
+    formula = _formula(statistic, dtype)
+    reduced = resolve_axes(statistic.axis, len(shape))
+    kept = tuple(axis for axis in range(len(shape)) if axis not in reduced)
+    if statistic.keepdim:
+        lanes_shape = tuple(1 if axis in reduced else size for axis, size in enumerate(shape))
+    else:
+        lanes_shape = tuple(shape[axis] for axis in kept)
+    q_shape = statistic.q_shape
+    return Plan(
+        formula, reduced, kept, q_shape, lanes_shape, q_shape + lanes_shape, statistic.indexed
+    )
+
+
+def _select_from_nothing(plan: Plan, marks_empty: bool) -> Selected:
+    dtype = plan.formula.result_dtype
+    values = np.zeros(plan.shape, dtype)
+    fill = missing_value(dtype)
+    if fill is None:
+        fill = plan.formula.nodata
+    if fill is not None:
+        values[...] = fill
+    elif values.size and not marks_empty:
+        raise ValueError(
+            f"x has empty lanes, and a result of dtype {dtype} has no NaN to mark them. "
+            "Pass nodata=, or use a masked array or floats."
+        )
+    return (
+        values,
+        np.zeros(plan.lanes_shape, INT64) if plan.indexed else None,
+        np.ones(plan.lanes_shape, BOOL) if marks_empty else None,
+    )
+
+
+class OrderStatistic(Reduction):
+    __slots__ = ()
+
+    def plan(self, x: Any) -> Plan:
+        return _plan(self.statistic, x.shape, x.dtype)
+
+    def infer(self, *inputs: Any) -> tuple[Meta, ...]:
+        plan = self.plan(inputs[0])
+        values = Meta(plan.shape, plan.formula.result_dtype)
+        return (values, Meta(plan.shape, INT64)) if plan.indexed else (values,)
+
+    def select(self, x: ndarray, mask: ndarray | None, marks_empty: bool) -> Selected:
+        plan = _plan(self.statistic, x.shape, x.dtype)
+        if x.size and self.q.size:
+            return select(plan, x, mask, self.q, marks_empty)
+        return _select_from_nothing(plan, marks_empty)
+
+    def compute(self, *inputs: Any) -> tuple[Any, ...]:
+        values, indices, _ = self.select(inputs[0], None, False)
+        return (values,) if indices is None else (values, indices)
