@@ -9,7 +9,7 @@ cdef enum:
     MAX_BRACKETS = 3 * FEW_QUANTILES + 2  # a window of the sample may have a tie at each end
     SPLIT = 16
     WIDE_BRACKETS = 8  # with many quantiles, the lane is kept in about so many parts
-    MIN_ROOM = 4 * WIDTH  # a chunk with less is given up
+    MIN_ROOM = 2 * STRIDE  # a chunk with less is given up
 
 ctypedef struct Bracket:
     key_t low
@@ -48,8 +48,8 @@ ctypedef struct Plan:  # one lane
 
 cdef inline intp chunk_size(intp keys, int threads) noexcept nogil:
     if threads == 1:
-        return round_up(keys, WIDTH) + MIN_ROOM
-    return round_up(max(8 * MIN_ROOM, keys // (16 * threads)), WIDTH)
+        return round_up(keys, STRIDE) + MIN_ROOM
+    return round_up(max(8 * MIN_ROOM, keys // (16 * threads)), STRIDE)
 
 
 cdef inline intp capacity_for(intp keys, int threads) noexcept nogil:
@@ -88,10 +88,10 @@ cdef Layout lay_out(const Job* job, intp sample_size, int threads) noexcept nogi
         layout.widest += sample_size // WIDE_BRACKETS
     layout.largest = window_capacity(&layout, layout.widest)
     if job.q_count > FEW_QUANTILES:
-        layout.store_size = (WIDE_BRACKETS + 1) * (layout.largest + WIDTH)
+        layout.store_size = (WIDE_BRACKETS + 1) * (layout.largest + STRIDE)
     else:
         for j in range(job.q_count):
-            layout.store_size += WIDTH + window_capacity(
+            layout.store_size += STRIDE + window_capacity(
                 &layout, window_width(sample_size, job.qs[j])
             )
     layout.store_size = max(layout.store_size, least_store(&layout))
@@ -100,11 +100,11 @@ cdef Layout lay_out(const Job* job, intp sample_size, int threads) noexcept nogi
 
 cdef inline intp least_store(const Layout* layout) noexcept nogil:
     """The store holds the sample first, and then at least one bracket."""
-    return max(layout.largest, layout.sample_size) + WIDTH
+    return max(layout.largest, layout.sample_size) + STRIDE
 
 
 cdef inline intp spare_size(const Layout* layout) noexcept nogil:
-    return max(layout.largest, 2 * (layout.sample_size + WIDTH)) + SMALL_SORT
+    return max(layout.largest, 2 * (layout.sample_size + STRIDE)) + OVERREAD
 
 
 cdef bint add_bracket(
@@ -115,10 +115,10 @@ cdef bint add_bracket(
     cdef intp capacity = capacity_for(keys, layout.threads)
     plan.bracket_count += 1
     bracket[0] = Bracket(low, high, Tally(0, 0), NULL, 0, chunk_size(keys, layout.threads), 0)
-    if keys == 0 or capacity > min(layout.largest, layout.store_size - plan.store_used - WIDTH):
+    if keys == 0 or capacity > min(layout.largest, layout.store_size - plan.store_used - STRIDE):
         return False
     bracket.kept, bracket.capacity = plan.store + plan.store_used, capacity
-    plan.store_used += capacity + WIDTH
+    plan.store_used += capacity + STRIDE
     return True
 
 
@@ -164,7 +164,7 @@ cdef int plan_from_sample(
         count = append_new(places, count, clamp(stops[w], 0, size - 1))
     memcpy(spare, sample, size * KEY_BYTES)
     cdef Wanted wanted = Wanted(&places[0], &ends[0], count, 0)
-    quickselect(spare, spare + size + WIDTH, size, wanted, LIMITS.depth)
+    quickselect(spare, spare + size + STRIDE, size, wanted, LIMITS.depth)
 
     seal(sample, size)
     plan.bracket_count = plan.store_used = 0

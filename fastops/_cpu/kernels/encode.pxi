@@ -24,49 +24,56 @@ ctypedef struct Encoding:  # fastops/_core/encoding.py fills and explains the fi
 cdef inline vec float_keys(vec bits, vec infinity, vec nan_key) noexcept nogil:
     cdef vec magnitude = vand(bits, splat(KEY_MAX))
     # Negating the magnitude also merges -0.0 with +0.0.
-    cdef vec keys = where(less(bits, splat(0)), vsub(splat(0), magnitude), magnitude)
-    return where(less(infinity, magnitude), nan_key, keys)
+    return where(less(infinity, magnitude), nan_key, signed_keys(bits, magnitude))
+
+
+cdef inline vec encode_vector(
+    Encoding code, const char* items, const char* mask, key_t* keys, intp i, intp ahead,
+    vec collisions, bint is_float, bint is_plain,
+) noexcept nogil:
+    """Encode from item i on, and add to `collisions`. The last two arguments are constants."""
+    cdef vec nan_key = splat(KEY_MIN if code.may_poison else KEY_MAX), absent = splat(KEY_MAX)
+    cdef vec hole = splat(code.hole), v, raw
+    cdef bint narrow = not is_float and code.itemsize < KEY_BYTES
+    cdef intp itemsize = KEY_BYTES // 2 if narrow else KEY_BYTES
+    cdef flags masked
+    prefetch(<const void*>(<uintptr_t>items + i * itemsize + ahead))
+    v = load_widened(items + i * itemsize) if narrow else load(items + i * itemsize)
+    if not is_plain and code.swapped:
+        v = swap_bytes(v, itemsize)
+    v = float_keys(v, splat(code.infinity), nan_key) if is_float else vxor(v, splat(code.flip))
+    if not is_plain:
+        if not is_float and code.is_bool:
+            v = vmin(v, splat(1))
+        raw = v
+        if code.has_hole:
+            if not is_float:
+                v = decrement_where(less(hole, v), v)
+                if KEY_BYTES == 8 and code.kind == TIME:
+                    v = where(equal(raw, splat(KEY_MIN)), nan_key, v)
+            v = where(equal(raw, hole), absent, v)
+        if mask != NULL:
+            prefetch(<const void*>(<uintptr_t>mask + i + ahead // itemsize))
+            masked = load_flags(mask + i)
+            if not is_float:
+                collisions = where(equal(where(masked, absent, raw), hole), absent, collisions)
+            v = where(masked, absent, v)
+    store(keys + i, v)
+    return collisions
 
 
 cdef inline bint encode_vectors(
     Encoding code, const char* items, const char* mask, key_t* keys, intp count, intp ahead,
     bint is_float, bint is_plain,
 ) noexcept nogil:
-    """The loop of `encode`. The last two arguments are constants that specialise it."""
-    cdef vec nan_key = splat(KEY_MIN if code.may_poison else KEY_MAX), absent = splat(KEY_MAX)
-    cdef vec hole = splat(code.hole), collisions = splat(0), v, raw
-    cdef flags masked
-    cdef bint narrow = not is_float and code.itemsize < KEY_BYTES
-    cdef intp i = 0, last = count - WIDTH, itemsize = KEY_BYTES // 2 if narrow else KEY_BYTES
-    while True:
-        prefetch(<const void*>(<uintptr_t>items + i * itemsize + ahead))
-        v = load_widened(items + i * itemsize) if narrow else load(items + i * itemsize)
-        if not is_plain and code.swapped:
-            v = swap_bytes(v, itemsize)
-        if is_float:
-            v = float_keys(v, splat(code.infinity), nan_key)
-        else:
-            v = vxor(v, splat(code.flip))
-        if not is_plain:
-            if not is_float and code.is_bool:
-                v = vmin(v, splat(1))
-            raw = v
-            if code.has_hole:
-                if not is_float:
-                    v = decrement_where(less(hole, v), v)
-                    if KEY_BYTES == 8 and code.kind == TIME:
-                        v = where(equal(raw, splat(KEY_MIN)), nan_key, v)
-                v = where(equal(raw, hole), absent, v)
-            if mask != NULL:
-                prefetch(<const void*>(<uintptr_t>mask + i + ahead // itemsize))
-                masked = load_flags(mask + i)
-                if not is_float:
-                    collisions = where(equal(where(masked, absent, raw), hole), absent, collisions)
-                v = where(masked, absent, v)
-        store(keys + i, v)
-        if i == last:
-            return code.hole_is_guess and count_flags(equal(collisions, absent))
-        i = min(i + WIDTH, last)  # the last vector overlaps the one before
+    cdef vec seen = splat(0)
+    for v in range(<size_t>count // WIDTH):
+        seen = encode_vector(code, items, mask, keys, v * WIDTH, ahead, seen, is_float, is_plain)
+    if count % WIDTH:  # the last vector overlaps the one before
+        seen = encode_vector(
+            code, items, mask, keys, count - WIDTH, ahead, seen, is_float, is_plain
+        )
+    return not is_plain and code.hole_is_guess and count_flags(equal(seen, splat(KEY_MAX)))
 
 
 cdef bint encode(

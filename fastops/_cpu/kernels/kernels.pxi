@@ -41,6 +41,7 @@ include "triangle.pxi"
 
 # Load: from any array to keys
 include "encode.pxi"
+include "transpose.pxi"
 include "load.pxi"
 
 # Select: from keys to the keys of some ranks

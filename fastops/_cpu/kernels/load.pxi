@@ -198,7 +198,9 @@ cdef inline void read_rectangle(
             source.collided = True
 
 
-cdef void read_block(Source* source, Span rows, Span cols, key_t* keys, intp pitch) noexcept nogil:
+cdef inline void read_block(
+    Source* source, Span rows, Span cols, key_t* keys, intp pitch
+) noexcept nogil:
     """Load a block whose columns run in the source's direction."""
     cdef intp row = 0, col, width
     cdef Axis down = rows.walk.axes[0]
@@ -221,47 +223,16 @@ cdef void read_block(Source* source, Span rows, Span cols, key_t* keys, intp pit
         row += down.size
 
 
-cdef inline void shuffle(
-    const key_t* source, intp matrices, intp size, key_t* target, intp matrix_step,
-    intp vector_step,
-) noexcept nogil:
-    """Interleave the two halves of each matrix, like a deck of cards."""
-    cdef const key_t* half
-    for m in range(matrices):
-        half = source + m * size * WIDTH
-        for v in range(size):
-            store(
-                target + m * matrix_step + v * vector_step,
-                load_zipped(half + v * (WIDTH // 2), half + (size + v) * (WIDTH // 2)),
-            )
-
-
-cdef void transpose(
-    key_t* stage, key_t* spare, intp matrices, intp cols, key_t* target, intp pitch
-) noexcept nogil:
-    """Transpose WIDTH x cols matrices and lay them side by side.
-
-    A perfect shuffle of N keys moves index i to 2i mod (N - 1), so log2(WIDTH) of them move it to
-    WIDTH * i mod (N - 1). That is the transposition, for any number of columns.
-    """
-    cdef int moved = 2
-    while moved < WIDTH:
-        shuffle(stage, matrices, cols, spare, cols * WIDTH, WIDTH)
-        stage, spare = spare, stage
-        moved *= 2
-    shuffle(stage, matrices, cols, target, WIDTH, pitch)
-
-
 cdef inline intp stage_cols(intp rows) noexcept nogil:
     return max(1, STAGE_KEYS // (rows * WIDTH)) * WIDTH
 
 
 cdef inline intp stage_keys(intp rows) noexcept nogil:
     """The scratch that `load_block` needs to transpose up to so many rows."""
-    return 2 * max(STAGE_KEYS, rows * WIDTH)
+    return max(STAGE_KEYS, rows * WIDTH) + 2 * WIDTH
 
 
-cdef void load_block(
+cdef inline void load_block(
     Source* source, Span rows, Span cols, key_t* keys, intp pitch, key_t* stage
 ) noexcept nogil:
     """Load lanes x positions, or positions x lanes. Rows may get junk up to a whole vector."""
@@ -272,7 +243,5 @@ cdef void load_block(
     while col < cols.count:
         count = min(most, cols.count - col)
         read_block(source, Span(cols.walk, cols.start + col, count), rows, stage, rows.count)
-        transpose(
-            stage, stage + most * rows.count, vectors(count), rows.count, keys + col, pitch
-        )
+        transpose(stage, vectors(count), rows.count, keys + col, pitch)
         col += count

@@ -5,7 +5,7 @@
 cdef enum:
     SCAN_KEYS = 4096 // KEY_BYTES  # a block of a single lane
     GROUP_SCAN_KEYS = 16 * 1024 // KEY_BYTES  # a block of several
-    MIN_SCAN_RUN = 8 * WIDTH
+    MIN_SCAN_RUN = 2 * STRIDE
     MAX_GROUP = 256 // KEY_BYTES
     MAX_SAMPLE = 1 << 20
 
@@ -51,14 +51,14 @@ cdef class LongLanes(Selector):
         self.call_helpers = call_helpers
         self.block_length = SCAN_KEYS
         if batch > 1:
-            self.block_length = max(MIN_SCAN_RUN, GROUP_SCAN_KEYS // batch & -WIDTH)
-        self.pitch = spread_pitch(self.block_length + WIDTH)
+            self.block_length = max(MIN_SCAN_RUN, GROUP_SCAN_KEYS // batch & -STRIDE)
+        self.pitch = spread_pitch(self.block_length + STRIDE)
         self.slice_length = round_up(
             LIMITS.slice_bytes // (KEY_BYTES * batch) + 1, self.block_length
         )
         self.plans = <Plan*>self.take(batch, sizeof(Plan))
         cdef intp store_pitch = round_up(self.layout.store_size, CACHE_LINE)
-        cdef key_t* stores = self.take_keys(batch * store_pitch + SMALL_SORT)
+        cdef key_t* stores = self.take_keys(batch * store_pitch + OVERREAD)
         for lane in range(batch):
             self.plans[lane].store = stores + lane * store_pitch
             self.plans[lane].ranks = <intp*>self.take(ranks, 8)
@@ -67,7 +67,7 @@ cdef class LongLanes(Selector):
         self.scanners = <Scanner*>self.take(threads, sizeof(Scanner))
         for worker in range(threads):
             scanner = &self.scanners[worker]
-            scanner.block = self.take_keys(batch * self.pitch)
+            scanner.block = self.take_keys(batch * self.pitch + OVERREAD)
             scanner.stage = self.take_keys(stage_keys(batch) if job.source.across else 0)
             scanner.spare = self.take_keys(spare_size(&self.layout) * (worker < self.settlers))
             scanner.progress = <Progress*>self.take(batch * MAX_BRACKETS, sizeof(Progress))
@@ -79,18 +79,22 @@ cdef class LongLanes(Selector):
         cdef intp length = job.source.positions.size, batch = group_size(&job.source)
         cdef intp most = clamp(length // 16, 1, MAX_SAMPLE), budget = job.budget // KEY_BYTES
         # This balances the cost of the sample against that of the keys it fails to rule out.
-        cdef intp sample_size = <intp>pow(length * min(job.q_count, 4) / 12.0, 2 / 3.0)
+        # Lanes that are read together share the cache lines of their samples.
+        cdef intp sample_size = <intp>pow(
+            length * min(job.q_count, 4) * min(batch, 4) / 12.0, 2 / 3.0
+        )
+        cdef intp affordable = 4 * sample_size
+        cdef bint can_grow
         self.settlers = min(threads, batch * min(job.q_count, WIDE_BRACKETS))
         while True:
             self.layout = lay_out(job, clamp(sample_size, 1, most), threads)
             spares = self.settlers * spare_size(&self.layout)
             if batch * self.layout.store_size + spares <= budget:
                 return batch
-            if batch * KEY_BYTES >= 2 * CACHE_LINE:
-                batch = divide_up(batch, 2)
-            elif self.settlers > 2:
+            can_grow = sample_size < most and job.q_count <= FEW_QUANTILES
+            if self.settlers > 4:
                 self.settlers //= 2
-            elif sample_size < most and job.q_count <= FEW_QUANTILES:
+            elif can_grow and (sample_size < affordable or batch * KEY_BYTES < 2 * CACHE_LINE):
                 sample_size += sample_size // 2 + 1
             elif batch > 1:
                 batch = divide_up(batch, 2)
@@ -271,7 +275,7 @@ cdef class LongLanes(Selector):
             if bracket.kept != NULL and progress.end - progress.cursor < MIN_ROOM:
                 with self.lock:
                     renew_chunk(bracket, progress)
-            step = min(count, (progress.end - progress.cursor) & -WIDTH)
+            step = min(count, (progress.end - progress.cursor) & -STRIDE)
             if step:
                 tally = keep_range(keys, step, bracket.low, bracket.high, progress.cursor)
                 progress.cursor += tally.inside

@@ -20,7 +20,7 @@ cdef class MediumLanes(Selector):
     cdef int allocate(self, Job* job) except -1:
         cdef intp length = job.source.positions.size, batch
         self.sorts = wants_full_sort(job)
-        self.pitch = spread_pitch(length + WIDTH)
+        self.pitch = spread_pitch(length + STRIDE)
         if job.source.across or lanes_are_closer(&job.source):
             batch = clamp(ACROSS_BATCH_KEYS // length, CACHE_LINE // KEY_BYTES, MAX_ACROSS_ROW)
             batch &= -(CACHE_LINE // KEY_BYTES)
@@ -36,10 +36,10 @@ cdef class MediumLanes(Selector):
             self.ranks = <intp*>self.take(2 * job.q_count, 8)
             self.keys = self.take_keys(2 * job.q_count)
             if length > SMALL_SORT:
-                self.spare = self.take_keys(length + SMALL_SORT)
+                self.spare = self.take_keys(length + OVERREAD)
                 if job.indices != NULL or job.recipe.deviates:
-                    self.copy = self.take_keys(length + SMALL_SORT)
-        self.panel = self.take_keys(batch * self.pitch + SMALL_SORT)
+                    self.copy = self.take_keys(length + OVERREAD)
+        self.panel = self.take_keys(batch * self.pitch + OVERREAD)
         if job.source.across:
             self.stage = self.take_keys(stage_keys(batch))
         return 0

@@ -5,12 +5,12 @@
 
 cdef enum:
     BLOCK_ROWS = 16  # sorted in registers at once
-    MERGE_ROWS = 8  # a merge pass takes three levels at once
     SMALL_SORT = BLOCK_ROWS * WIDTH
 
 
 cdef inline void order(vec* v, int low, int high) noexcept nogil:
-    v[low], v[high] = vmin(v[low], v[high]), vmax(v[low], v[high])
+    cdef vec smaller = vmin(v[low], v[high])
+    v[low], v[high] = smaller, larger(v[low], v[high], smaller)
 
 
 cdef inline void batcher_level(vec* v, int rows, int run, int distance) noexcept nogil:
@@ -81,6 +81,17 @@ cdef inline void merge_pass(vec* tile, intp step, int rows, bint mirrored) noexc
             upper[row * step] = v[half + row]
 
 
+cdef inline void split(vec* tile, intp step, intp parts, bint mirrored) noexcept nogil:
+    if parts == 2:
+        merge_pass(tile, step, 2, mirrored)
+    elif parts == 4:
+        merge_pass(tile, step, 4, mirrored)
+    elif parts == 8:
+        merge_pass(tile, step, 8, mirrored)
+    else:
+        merge_pass(tile, step, BLOCK_ROWS, mirrored)
+
+
 cdef void merge(vec* tile, intp size, intp first, intp last, bint mirrored) noexcept nogil:
     """Put rows first..last in their places, given two sorted halves (`mirrored`) or bitonic rows.
 
@@ -89,15 +100,11 @@ cdef void merge(vec* tile, intp size, intp first, intp last, bint mirrored) noex
     if size == BLOCK_ROWS:
         merge_pass(tile, 1, BLOCK_ROWS, False)
         return
-    cdef intp parts = min(size // BLOCK_ROWS, MERGE_ROWS), step = size // parts, start = 0
-    if parts == 2:
-        merge_pass(tile, step, 2, mirrored)
-    elif parts == 4:
-        merge_pass(tile, step, 4, mirrored)
-    elif mirrored:
-        merge_pass(tile, step, MERGE_ROWS, True)
+    cdef intp parts = min(size // BLOCK_ROWS, <intp>BLOCK_ROWS), step = size // parts, start = 0
+    if mirrored:
+        split(tile, step, parts, True)
     else:
-        merge_pass(tile, step, MERGE_ROWS, False)
+        split(tile, step, parts, False)
     while start <= last and start < size:
         if start + step > first:
             merge(tile + start, step, first - start, last - start, False)
@@ -132,10 +139,6 @@ cdef void sort_tile(
         merge(tile, 2 * half, first, last, True)
 
 
-cdef inline flags slots_with(int bit) noexcept nogil:
-    return less(splat(0), vand(load(SLOT_NUMBERS), splat(bit)))
-
-
 cdef inline void merge_columns(vec* v, int rows, int span) noexcept nogil:
     """Merge sorted runs of span / 2 columns into runs of `span` columns."""
     cdef flags upper = slots_with(span // 2)
@@ -143,7 +146,8 @@ cdef inline void merge_columns(vec* v, int rows, int span) noexcept nogil:
     cdef int distance = span // 4
     for row in range((rows + 1) // 2):
         other = swap_slots(v[rows - 1 - row], span - 1)
-        low, high = vmin(v[row], other), vmax(v[row], other)
+        low = vmin(v[row], other)
+        high = larger(v[row], other, low)
         v[rows - 1 - row] = swap_slots(where(upper, low, high), span - 1)
         v[row] = where(upper, high, low)
     while distance:
@@ -178,7 +182,7 @@ ctypedef struct SmallSort:
 
 
 cdef void sort_small(const key_t* keys, intp count, SmallSort* result) noexcept nogil:
-    """Sort up to SMALL_SORT keys. May read, and ignore, that many in all."""
+    """Sort up to SMALL_SORT keys. No need to seal them."""
     if count <= WIDTH:
         result.row_bits = 0
         sort_as_rows(keys, count, 1, result.tile)

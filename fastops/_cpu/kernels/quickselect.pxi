@@ -75,7 +75,7 @@ cdef int quickselect(
 ) except -1 nogil:
     """Find the wanted keys, destroying `keys`.
 
-    `spare` is as long as `keys`. After each, a vector may be overwritten and SMALL_SORT keys read.
+    `spare` is as long as `keys`. After each, a stride may be overwritten and OVERREAD keys read.
     """
     cdef SmallSort sample
     cdef Tally tally

@@ -84,14 +84,13 @@ cdef class ShortLanes(Selector):
 
     cdef int select(self, intp q_count) except -1 nogil:
         cdef Pairs pairs = self.pairs
-        cdef intp lanes = self.lanes, height = self.height, index
-        cdef const key_t* column
+        cdef intp lanes = self.lanes, whole = lanes // WIDTH
         for j in range(q_count):
-            for lane in range(lanes):
-                index = j * lanes + lane
-                column = <key_t*>self.tiles + (lane & -WIDTH) * height + (lane & (WIDTH - 1))
-                pairs.lower[index] = column[pairs.lower_rank[index] * WIDTH]
-                pairs.upper[index] = column[pairs.upper_rank[index] * WIDTH]
+            for tile in range(whole):
+                read_rows(self.tiles + tile * self.height, WIDTH, pairs, j * lanes + tile * WIDTH)
+            read_rows(
+                self.tiles + whole * self.height, lanes % WIDTH, pairs, j * lanes + whole * WIDTH
+            )
         return 0
 
     cdef int refold(self) except -1 nogil:
@@ -117,6 +116,12 @@ cdef class ShortLanes(Selector):
         for lane in range(self.lanes):
             indices[lane] = found[lane]
         return 0
+
+
+cdef inline void read_rows(const vec* tile, intp lanes, Pairs pairs, intp first) noexcept nogil:
+    for lane in range(lanes):
+        pairs.lower[first + lane] = (<key_t*>(tile + pairs.lower_rank[first + lane]))[lane]
+        pairs.upper[first + lane] = (<key_t*>(tile + pairs.upper_rank[first + lane]))[lane]
 
 
 cdef inline void fill_keys(key_t* keys, intp count, key_t key) noexcept nogil:

@@ -38,7 +38,6 @@ cdef extern from "immintrin.h" nogil:
     vec _mm256_cvtepu8_epi64(__m128i)
     vec _mm256_cvtepu16_epi32(__m128i)
     vec _mm256_cvtepu32_epi64(__m128i)
-    vec _mm256_set_m128i(__m128i, __m128i)
     vec _mm256_set_epi32(int, int, int, int, int, int, int, int)
     vec _mm256_set_epi64x(int64_t, int64_t, int64_t, int64_t)
 
@@ -56,6 +55,7 @@ cdef extern from "immintrin.h" nogil:
     vec _mm256_max_epi16(vec, vec)
     vec _mm256_add_epi16(vec, vec)
     vec _mm256_sub_epi16(vec, vec)
+    vec _mm256_sign_epi16(vec, vec)
     vec _mm256_cmpgt_epi16(vec, vec)
     vec _mm256_cmpeq_epi16(vec, vec)
 
@@ -64,7 +64,7 @@ cdef extern from "immintrin.h" nogil:
     vec _mm256_max_epi32(vec, vec)
     vec _mm256_add_epi32(vec, vec)
     vec _mm256_sub_epi32(vec, vec)
-    vec _mm256_slli_epi32(vec, int)
+    vec _mm256_sign_epi32(vec, vec)
     vec _mm256_cmpgt_epi32(vec, vec)
     vec _mm256_cmpeq_epi32(vec, vec)
 
@@ -134,18 +134,6 @@ cdef inline flags load_flags(const char* source) noexcept nogil:
     return less(splat(0), _mm256_cvtepu8_epi64(_mm_cvtsi32_si128(four)))
 
 
-cdef inline vec load_zipped(const key_t* even, const key_t* odd) noexcept nogil:
-    if KEY_BYTES == 2:
-        return _mm256_or_si256(
-            _mm256_cvtepu16_epi32(_load_half(even)),
-            _mm256_slli_epi32(_mm256_cvtepu16_epi32(_load_half(odd)), 16),
-        )
-    cdef vec both = _mm256_set_m128i(_load_half(odd), _load_half(even))
-    if KEY_BYTES == 4:
-        return _mm256_permutevar8x32_epi32(both, _mm256_set_epi32(7, 3, 6, 2, 5, 1, 4, 0))
-    return _mm256_permute4x64_epi64(both, 0b11_01_10_00)
-
-
 cdef inline vec splat(key_t key) noexcept nogil:
     if KEY_BYTES == 2:
         return _mm256_set1_epi16(key)
@@ -186,6 +174,18 @@ cdef inline vec vmax(vec a, vec b) noexcept nogil:
     return where(less(b, a), a, b)
 
 
+cdef inline vec larger(vec a, vec b, vec smaller) noexcept nogil:
+    return vmax(a, b)
+
+
+cdef inline vec signed_keys(vec bits, vec magnitude) noexcept nogil:
+    if KEY_BYTES == 2:
+        return _mm256_sign_epi16(magnitude, bits)
+    if KEY_BYTES == 4:
+        return _mm256_sign_epi32(magnitude, bits)
+    return vsub(vxor(magnitude, less(bits, splat(0))), less(bits, splat(0)))
+
+
 cdef inline flags less(vec a, vec b) noexcept nogil:
     if KEY_BYTES == 2:
         return _mm256_cmpgt_epi16(b, a)
@@ -202,8 +202,12 @@ cdef inline flags equal(vec a, vec b) noexcept nogil:
     return _mm256_cmpeq_epi64(a, b)
 
 
-cdef inline flags neither(flags a, flags b) noexcept nogil:
-    return vxor(_mm256_or_si256(a, b), splat(-1))
+cdef inline flags within(vec v, vec low, vec high) noexcept nogil:
+    return invert(_mm256_or_si256(less(v, low), less(high, v)))
+
+
+cdef inline flags invert(flags chosen) noexcept nogil:
+    return vxor(chosen, splat(-1))
 
 
 cdef inline uint32_t _bits(flags chosen) noexcept nogil:

@@ -12,7 +12,6 @@ cdef extern from "immintrin.h" nogil:
         pass
     enum:
         _MM_HINT_T0
-        _MM_HINT_T1
     void _mm_prefetch(const char*, int)
     int _mm_popcnt_u32(uint32_t)
 
@@ -22,7 +21,6 @@ cdef extern from "immintrin.h" nogil:
     void _mm256_storeu_si256(__m256i*, __m256i)
     vec _mm512_loadu_si512(const void*)
     void _mm512_storeu_si512(void*, vec)
-    vec _mm512_castsi256_si512(__m256i)
     __m256i _mm512_castsi512_si256(vec)
     __m256i _mm512_extracti64x4_epi64(vec, int)
     __m256i _mm512_cvtepi32_epi16(vec)
@@ -42,43 +40,42 @@ cdef extern from "immintrin.h" nogil:
     vec _mm512_min_epi16(vec, vec)
     vec _mm512_max_epi16(vec, vec)
     vec _mm512_sub_epi16(vec, vec)
+    vec _mm512_srai_epi16(vec, unsigned)
     vec _mm512_mask_blend_epi16(uint32_t, vec, vec)
     vec _mm512_permutexvar_epi16(vec, vec)
-    vec _mm512_permutex2var_epi16(vec, vec, vec)
     uint32_t _mm512_cmplt_epi16_mask(vec, vec)
     uint32_t _mm512_cmpeq_epi16_mask(vec, vec)
+    uint32_t _mm512_cmple_epu16_mask(vec, vec)
 
     vec _mm512_set1_epi32(int)
     vec _mm512_min_epi32(vec, vec)
     vec _mm512_max_epi32(vec, vec)
     vec _mm512_sub_epi32(vec, vec)
+    vec _mm512_srai_epi32(vec, unsigned)
     vec _mm512_mask_blend_epi32(uint32_t, vec, vec)
     vec _mm512_permutexvar_epi32(vec, vec)
-    vec _mm512_permutex2var_epi32(vec, vec, vec)
     vec _mm512_mask_compress_epi32(vec, uint32_t, vec)
     uint32_t _mm512_cmplt_epi32_mask(vec, vec)
     uint32_t _mm512_cmpeq_epi32_mask(vec, vec)
+    uint32_t _mm512_cmple_epu32_mask(vec, vec)
 
     vec _mm512_set1_epi64(int64_t)
     vec _mm512_min_epi64(vec, vec)
     vec _mm512_max_epi64(vec, vec)
     vec _mm512_sub_epi64(vec, vec)
+    vec _mm512_srai_epi64(vec, unsigned)
     vec _mm512_mask_blend_epi64(uint32_t, vec, vec)
     vec _mm512_permutexvar_epi64(vec, vec)
-    vec _mm512_permutex2var_epi64(vec, vec, vec)
     vec _mm512_mask_compress_epi64(vec, uint32_t, vec)
     uint32_t _mm512_cmplt_epi64_mask(vec, vec)
     uint32_t _mm512_cmpeq_epi64_mask(vec, vec)
+    uint32_t _mm512_cmple_epu64_mask(vec, vec)
 
 ctypedef uint32_t flags
 
 cdef enum:
     VECTOR_BYTES = 64
     WIDTH = VECTOR_BYTES // KEY_BYTES
-
-cdef key_t ZIP_ORDER[WIDTH]
-for _slot in range(WIDTH):
-    ZIP_ORDER[_slot] = _slot // 2 + _slot % 2 * WIDTH
 
 
 cdef inline void prefetch(const void* address) noexcept nogil:
@@ -113,16 +110,6 @@ cdef inline flags load_flags(const char* source) noexcept nogil:
     else:
         narrow = _mm_loadl_epi64(<const __m128i*>source)
     return _mm_test_epi8_mask(narrow, narrow)
-
-
-cdef inline vec load_zipped(const key_t* even, const key_t* odd) noexcept nogil:
-    cdef vec a = _mm512_castsi256_si512(_mm256_loadu_si256(<const __m256i*>even))
-    cdef vec b = _mm512_castsi256_si512(_mm256_loadu_si256(<const __m256i*>odd))
-    if KEY_BYTES == 2:
-        return _mm512_permutex2var_epi16(a, load(ZIP_ORDER), b)
-    if KEY_BYTES == 4:
-        return _mm512_permutex2var_epi32(a, load(ZIP_ORDER), b)
-    return _mm512_permutex2var_epi64(a, load(ZIP_ORDER), b)
 
 
 cdef inline vec splat(key_t key) noexcept nogil:
@@ -165,6 +152,21 @@ cdef inline vec vmax(vec a, vec b) noexcept nogil:
     return _mm512_max_epi64(a, b)
 
 
+cdef inline vec larger(vec a, vec b, vec smaller) noexcept nogil:
+    return vxor(vxor(a, b), smaller)  # one instruction, on more ports than a maximum
+
+
+cdef inline vec signed_keys(vec bits, vec magnitude) noexcept nogil:
+    cdef vec sign  # a shift, since comparisons have only one port
+    if KEY_BYTES == 2:
+        sign = _mm512_srai_epi16(bits, 15)
+    elif KEY_BYTES < 8:
+        sign = _mm512_srai_epi32(bits, 31)
+    else:
+        sign = _mm512_srai_epi64(bits, 63)
+    return vsub(vxor(magnitude, sign), sign)
+
+
 cdef inline flags less(vec a, vec b) noexcept nogil:
     if KEY_BYTES == 2:
         return _mm512_cmplt_epi16_mask(a, b)
@@ -181,8 +183,16 @@ cdef inline flags equal(vec a, vec b) noexcept nogil:
     return _mm512_cmpeq_epi64_mask(a, b)
 
 
-cdef inline flags neither(flags a, flags b) noexcept nogil:
-    return (a | b) ^ <flags>((<int64_t>1 << WIDTH) - 1)
+cdef inline flags within(vec v, vec low, vec high) noexcept nogil:
+    if KEY_BYTES == 2:
+        return _mm512_cmple_epu16_mask(vsub(v, low), vsub(high, low))
+    if KEY_BYTES == 4:
+        return _mm512_cmple_epu32_mask(vsub(v, low), vsub(high, low))
+    return _mm512_cmple_epu64_mask(vsub(v, low), vsub(high, low))
+
+
+cdef inline flags invert(flags chosen) noexcept nogil:
+    return chosen ^ <flags>((<int64_t>1 << WIDTH) - 1)
 
 
 cdef inline int count_flags(flags chosen) noexcept nogil:

@@ -57,15 +57,6 @@ cdef inline flags load_flags(const char* source) noexcept nogil:
     return less(splat(0), load(slots))
 
 
-cdef inline vec load_zipped(const key_t* even, const key_t* odd) noexcept nogil:
-    """Interleave two runs of half a vector each."""
-    cdef key_t slots[WIDTH]
-    for i in range(WIDTH // 2):
-        slots[2 * i] = even[i]
-        slots[2 * i + 1] = odd[i]
-    return load(slots)
-
-
 cdef inline vec splat(key_t key) noexcept nogil:
     cdef key_t slots[WIDTH]
     for i in range(WIDTH):
@@ -94,6 +85,16 @@ cdef inline vec vmax(vec a, vec b) noexcept nogil:
     return where(less(b, a), a, b)
 
 
+cdef inline vec larger(vec a, vec b, vec smaller) noexcept nogil:
+    """`vmax(a, b)`, where `vmin(a, b)` is known."""
+    return a ^ b ^ smaller
+
+
+cdef inline vec signed_keys(vec bits, vec magnitude) noexcept nogil:
+    """`magnitude`, negated where `bits` is negative."""
+    return vsub(magnitude ^ less(bits, splat(0)), less(bits, splat(0)))
+
+
 cdef inline flags less(vec a, vec b) noexcept nogil:
     return _less(a, b)
 
@@ -102,8 +103,13 @@ cdef inline flags equal(vec a, vec b) noexcept nogil:
     return _equal(a, b)
 
 
-cdef inline flags neither(flags a, flags b) noexcept nogil:
-    return ~(a | b)
+cdef inline flags within(vec v, vec low, vec high) noexcept nogil:
+    """low <= v <= high, given that low <= high."""
+    return ~(less(v, low) | less(high, v))
+
+
+cdef inline flags invert(flags chosen) noexcept nogil:
+    return ~chosen
 
 
 cdef inline int count_flags(flags chosen) noexcept nogil:
