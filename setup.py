@@ -2,13 +2,14 @@
 
 import os
 import sysconfig
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-KERNELS = Path("fastops/_cpu/kernels")
+SOURCES = Path("fastops/_cpu")
 GENERATED = Path("build/generated")
 KEY_BITS = (16, 32, 64)
 
@@ -38,28 +39,42 @@ else:
     FLAGS.append("-g0")
 
 
-def kernel_build(target: str, bits: int) -> Extension:
-    stub = GENERATED / f"_{target}_{bits}.pyx"
-    parts = (f"keys/key{bits}", f"simd/{target}", "kernels")
-    text = "".join(f'include "{part}.pxi"\n' for part in parts)
-    if not stub.exists() or stub.read_text() != text:
-        stub.parent.mkdir(parents=True, exist_ok=True)
-        stub.write_text(text)
+def extension(source: Path, flags: list[str]) -> Extension:
     return Extension(
-        f"fastops._cpu.{stub.stem}",
-        [str(stub)],
+        f"fastops._cpu.{source.stem}",
+        [str(source)],
         include_dirs=[numpy.get_include()],
         define_macros=MACROS,
-        extra_compile_args=FLAGS + TARGET_FLAGS[target],
+        extra_compile_args=FLAGS + flags,
         extra_link_args=LINK_FLAGS,
     )
+
+
+def stub(name: str, *parts: str) -> Path:
+    """A module that only includes the shared source."""
+    path = GENERATED / f"{name}.pyx"
+    text = "".join(f'include "{SOURCES / part}.pxi"\n' for part in parts)
+    if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    return path
+
+
+def extensions() -> Iterator[Extension]:
+    yield extension(SOURCES / "crew.pyx", [])
+    for target, flags in TARGET_FLAGS.items():
+        yield extension(stub(f"_{target}_loops", "loops/loops"), flags)
+        for bits in KEY_BITS:
+            parts = (f"kernels/keys/key{bits}", f"kernels/simd/{target}", "kernels/kernels")
+            yield extension(stub(f"_{target}_{bits}", *parts), flags)
 
 
 if __name__ == "__main__":  # cythonize starts processes that import this file
     setup(
         ext_modules=cythonize(
-            [kernel_build(target, bits) for target in TARGET_FLAGS for bits in KEY_BITS],
-            include_path=[str(KERNELS)],
+            list(extensions()),
+            include_path=[".", str(SOURCES / "kernels"), str(SOURCES / "loops")],
+            build_dir="build",
             nthreads=os.cpu_count(),
             compiler_directives={
                 "language_level": 3,

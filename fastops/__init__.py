@@ -1,21 +1,59 @@
 """The fastest exact nanmedian and nanquantile, and array ops that are right on empty arrays."""
 
+from fastops import sparse, static
 from fastops._cpu.targets import get_instruction_set
 from fastops._cpu.threads import get_num_threads, set_num_threads
+from fastops.ops.elementwise import (
+    bitwise_and,
+    bitwise_left_shift,
+    bitwise_not,
+    bitwise_or,
+    bitwise_right_shift,
+    bitwise_xor,
+    equal,
+    log,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+    not_equal,
+)
 from fastops.ops.order import median, nanmad, nanmedian, nanquantile, quantile
 from fastops.ops.triangle import tril_indices, triu_indices
+from fastops.places import CPUPlace, CUDAPlace
+from fastops.tensor import Tensor, assign, to_tensor
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "CPUPlace",
+    "CUDAPlace",
+    "Tensor",
+    "assign",
+    "bitwise_and",
+    "bitwise_left_shift",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "equal",
     "get_instruction_set",
     "get_num_threads",
+    "log",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
     "median",
     "nanmad",
     "nanmedian",
     "nanquantile",
+    "not_equal",
     "quantile",
     "set_num_threads",
+    "sparse",
+    "static",
+    "to_tensor",
     "tril_indices",
     "triu_indices",
 ]

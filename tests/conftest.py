@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastops
-from fastops._cpu import selection, targets
+from fastops._cpu import crew, elementwise, selection, targets
 
 
 def pytest_addoption(parser):
@@ -29,6 +29,8 @@ def rng(request):
 def use_target(monkeypatch):
     def forget_kernels():
         targets.load_kernels.cache_clear()
+        targets.load_loops.cache_clear()
+        elementwise.find_loop.cache_clear()
         selection.prepare.cache_clear()
 
     def use(name):
@@ -65,9 +67,11 @@ def set_limits(target, monkeypatch):
 
 
 @pytest.fixture(params=[1, 3], ids=["alone", "threaded"])
-def threads(request, set_limits):
+def threads(request, set_limits, monkeypatch):
     """With several, even small inputs are cut into slices and shared."""
     fastops.set_num_threads(request.param)
     if request.param > 1:
-        set_limits(thread_bytes=256, slice_bytes=2048)
+        set_limits(slice_bytes=2048)
+        monkeypatch.setattr(crew.timing, "worth_waking", 1e-9)
+        monkeypatch.setattr(crew.timing, "worth_joining", 1e-9)
     return request.param

@@ -72,8 +72,8 @@ def test_both_sides_of_each_threshold(rng, threads, key_bytes):
     limits = targets.load_kernels(key_bytes).limits
     edges = {2**bits: (1, 3) for bits in range(1, 14)}  # small sorts and sample sizes
     edges |= {
-        limits.short_along: (2, 17, 33),
-        limits.short_across: (2, 17, 33),
+        limits.short_length: (2, 17, 33),
+        3 * limits.short_length: (17,),
         limits.medium_across: (3, 17),
         limits.medium_bytes // key_bytes: (1, 2),
     }
@@ -97,7 +97,9 @@ def test_more_lanes_than_a_panel(rng, threads):
 def test_long_lanes(rng, threads, set_limits, pattern):
     set_limits(medium_bytes=2048, medium_across=600)
     for _ in range(10):
-        check_lanes(rng, rng.integers(1100, 12_000), awkward.pick(rng, [1, 1, 2, 5]), pattern=pattern)
+        check_lanes(
+            rng, rng.integers(1100, 12_000), awkward.pick(rng, [1, 1, 2, 5]), pattern=pattern
+        )
 
 
 def test_more_long_lanes_than_a_group(rng, threads, set_limits):

@@ -3,7 +3,10 @@
 import operator
 from typing import Any
 
+import numpy as np
 from numpy.exceptions import AxisError
+
+from fastops._core.dtypes import native
 
 
 def as_integer(value: Any, name: str, allowed: str = "an integer") -> int:
@@ -64,3 +67,17 @@ def resolve_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
             raise ValueError(f"axis={axis!r} names axis {entry % bound} twice")
         axes.add(entry % bound)
     return tuple(sorted(axes)) if ndim else ()
+
+
+def check_out(out: Any, result: Any) -> None:
+    """Both have a `shape` and a `dtype`."""
+    if tuple(out.shape) != tuple(result.shape):
+        raise ValueError(
+            f"out has shape {tuple(out.shape)}, but the result has shape {tuple(result.shape)}"
+        )
+    if out.dtype != result.dtype and not (
+        isinstance(out.dtype, np.dtype) and native(out.dtype) == result.dtype
+    ):
+        raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {result.dtype}")
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
+        raise ValueError("out is read-only")

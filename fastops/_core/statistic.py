@@ -1,11 +1,21 @@
 """An order statistic as data, and what it asks of a back end for one shape and dtype."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from fastops._core.arguments import Axis
 from fastops._core.dtypes import DType
 from fastops._core.methods import Method
+
+
+class Part(IntEnum):
+    """A quantile is (1 - weight) * lower + weight * upper. Gradients need those three."""
+
+    VALUE = 0
+    LOWER = 1
+    UPPER = 2
+    WEIGHT = 3
 
 
 class Statistic(NamedTuple):
@@ -21,6 +31,7 @@ class Statistic(NamedTuple):
     indexed: bool = False
     mad_scale: float | None = None  # set for the median absolute deviation
     widened: bool = False  # float results are float64
+    part: Part = Part.VALUE
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -33,6 +44,7 @@ class Formula:
     skips_nan: bool
     nodata: Any  # None, or a scalar of the dtype
     mad_scale: float | None
+    part: Part
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from fastops._core.dtypes import BOOL, INT64
+from fastops._core.dtypes import BOOL, FLOAT64, INT64
 from fastops._core.encoding import choose_encoding
 from fastops._core.statistic import Formula, Plan, Selected
 from fastops._cpu.targets import load_kernels
-from fastops._cpu.threads import call_helpers, get_num_threads
 
 if TYPE_CHECKING:
     from fastops._cpu.kernels import Selection
@@ -23,9 +22,10 @@ def prepare(formula: Formula, masked: bool, attempt: int) -> "Selection":
         {
             "code": code._asdict(),
             "method": formula.method._asdict(),
-            "picks": formula.method.picks,
+            "picks": formula.method.picks and formula.result_dtype != FLOAT64,
             "deviates": formula.mad_scale is not None,
             "scale": formula.mad_scale or 1.0,
+            "part": formula.part,
             "result_size": formula.result_dtype.itemsize,
         }
     )
@@ -41,7 +41,7 @@ def select(plan: Plan, x: ndarray, mask: ndarray | None, q: ndarray, marks_empty
         order = _memory_order(x, order)
     attempt = 0
     while not prepare(formula, mask is not None, attempt).run(
-        x, mask, order, q, values, indices, is_empty, get_num_threads(), call_helpers
+        x, mask, order, q, values, indices, is_empty
     ):
         attempt += 1
     if order == plan.kept_axes:

@@ -10,6 +10,7 @@ from numpy._core._multiarray_umath import __cpu_features__
 
 if TYPE_CHECKING:
     from fastops._cpu.kernels import Kernels
+    from fastops._cpu.loops import Loops
 
 _AVX2 = ("AVX2", "FMA3", "F16C", "POPCNT")
 _NEEDS = {
@@ -63,6 +64,11 @@ def get_instruction_set() -> str:
     True
     """
     return _target
+
+
+@cache
+def load_loops() -> "Loops":
+    return cast("Loops", importlib.import_module(f"fastops._cpu._{_target}_loops"))
 
 
 @cache

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from fastops._core.arguments import as_integer
@@ -89,7 +89,7 @@ def single_thread() -> Iterator[None]:
         _alone.reset(token)
 
 
-@cache
+@lru_cache(maxsize=1)
 def _pool(size: int) -> "ThreadPoolExecutor":
     from concurrent.futures import ThreadPoolExecutor  # takes milliseconds to import
 
@@ -99,9 +99,11 @@ def _pool(size: int) -> "ThreadPoolExecutor":
 os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def call_helpers(function: Callable[[], object], count: int) -> None:
-    """Ask for help. The caller finishes the work alone if no thread can start, as during exit."""
-    with suppress(RuntimeError):
-        pool = _pool(max(_count - 1, 1))
-        for _ in range(count):
-            pool.submit(function)
+def call_helpers(function: Callable[[], object], count: int) -> int:
+    """Ask for help, and return how many will come: none if no thread can start, as during exit."""
+    for called in range(count):
+        try:
+            _pool(max(_count - 1, 1)).submit(function)
+        except RuntimeError:
+            return called
+    return count

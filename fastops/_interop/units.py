@@ -3,11 +3,13 @@
 from typing import Any
 
 from fastops._core.containers import Adapter
-from fastops._core.dispatch import apply, unbox
-from fastops._core.op import Reduction
+from fastops._core.op import Elementwise, Reduction
+from fastops._dispatch import apply, unbox
 
 
 class UnitAdapter(Adapter):
+    kind = "quantity with a unit"
+
     def reduce(self, op: Reduction, x: Any) -> tuple[Any, ...]:
         is_pint = hasattr(x, "magnitude")
         values, *indices = apply(op, (x.magnitude if is_pint else x.value,))
@@ -20,6 +22,11 @@ class UnitAdapter(Adapter):
             zero = x.__class__(0, x.unit) if hasattr(x.unit, "physical_unit") else 0 * x.unit
             return values << (zero - zero).unit, *indices
         return x._new_view(values), *indices
+
+    def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
+        raise TypeError(
+            f"{op.name} would drop the unit of a quantity. Pass its values in a unit of your choice."
+        )
 
 
 ADAPTER = UnitAdapter()

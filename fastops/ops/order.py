@@ -5,7 +5,9 @@ from typing import Any, Literal, NamedTuple, SupportsIndex
 
 from numpy import ndarray
 
-from fastops._core.dispatch import apply, check_out, deliver, unbox
+from fastops._core.op import public
+from fastops._cpu.backend import CPU
+from fastops._dispatch import apply, apply_into, unbox
 from fastops.ops.order_arguments import mad_op, median_op, quantile_op
 from fastops.ops.order_rule import OrderStatistic
 
@@ -21,29 +23,18 @@ class IndexedValues(NamedTuple):
 
 def _reduce(op: OrderStatistic, x: Any, out: Any, name: str | None) -> Any:
     if out is not None:
-        return _reduce_into(op, x, out, name)
-    if type(x) is ndarray:
-        values, indices, _ = op.select(x, None, False)
-        if indices is None:
-            return values if values.ndim else values[()]
-        return IndexedValues(unbox(values), unbox(indices))
-    outputs = apply(op, (x,), name)
-    return IndexedValues(*map(unbox, outputs)) if len(outputs) == 2 else unbox(outputs[0])
+        is_pair = op.statistic.indexed and isinstance(out, tuple) and len(out) == 2
+        outs = out if is_pair else (out,)
+        outputs = outs + tuple(map(unbox, apply_into(op, (x,), name, outs)[len(outs) :]))
+    elif type(x) is ndarray and not op.statistic.indexed:
+        values = op.select(CPU, x, None, False)[0]
+        return values if values.ndim else values[()]
+    else:
+        outputs = tuple(map(unbox, apply(op, (x,), name)))
+    return IndexedValues(*outputs) if op.statistic.indexed else outputs[0]
 
 
-def _reduce_into(op: OrderStatistic, x: Any, out: Any, name: str | None) -> Any:
-    is_pair = op.statistic.indexed and isinstance(out, tuple) and len(out) == 2
-    outs = out if is_pair else (out,)
-    if type(x) is ndarray:  # refuse before the work
-        for target, result in zip(outs, op.infer(x), strict=False):
-            check_out(target, result)
-    outputs = apply(op, (x,), name)
-    deliver(outs, outputs)
-    if op.statistic.indexed:
-        return IndexedValues(outs[0], outs[1] if is_pair else unbox(outputs[1]))
-    return out
-
-
+@public
 def nanmedian(
     x: Any,
     axis: AxisLike = None,
@@ -106,6 +97,7 @@ def nanmedian(
     return _reduce(median_op("nanmedian", axis, keepdim, keepdims, nodata, mode), x, out, name)
 
 
+@public
 def median(
     x: Any,
     axis: AxisLike = None,
@@ -167,6 +159,7 @@ def median(
     return _reduce(median_op("median", axis, keepdim, keepdims, nodata, mode), x, out, name)
 
 
+@public
 def nanquantile(
     x: Any,
     q: Any,
@@ -228,6 +221,7 @@ def nanquantile(
     return _reduce(op, x, out, name)
 
 
+@public
 def quantile(
     x: Any,
     q: Any,
@@ -291,6 +285,7 @@ def quantile(
     return _reduce(op, x, out, name)
 
 
+@public
 def nanmad(
     x: Any,
     axis: AxisLike = None,

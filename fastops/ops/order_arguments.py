@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from fastops._core.arguments import clean_axis, resolve_keepdim
-from fastops._core.containers import as_plain_array
+from fastops._core.containers import as_host_array
 from fastops._core.dtypes import FLOAT64, is_float
 from fastops._core.methods import METHODS
 from fastops._core.statistic import Statistic
@@ -39,7 +39,7 @@ def clean_nodata(nodata: Any) -> Any:
         return np.timedelta64(nodata)
     if nodata is None or type(nodata) in (int, float):
         return nodata
-    value = as_plain_array(nodata, "nodata")
+    value = as_host_array(nodata, "nodata")
     if value.size != 1 or not (value.dtype.kind in "biumM" or is_float(value.dtype)):
         raise TypeError(f"nodata={nodata!r} must be one number, date or duration")
     return value.flat[0] if value.dtype.kind in "mM" else value.item()
@@ -68,7 +68,7 @@ def _quantile_op(
 
 
 def _clean_quantiles(q: Any, name: str) -> ndarray:
-    given = as_plain_array(float(q) if isinstance(q, Real) else q, "q")
+    given = as_host_array(float(q) if isinstance(q, Real) else q, "q")
     if given.dtype.kind not in "biu" and not is_float(given.dtype):
         raise TypeError(f"q must hold real numbers from 0 to 1, not dtype {given.dtype}")
     values = np.array(given, FLOAT64, order="C")

@@ -4,9 +4,9 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
 from fastops._core.arguments import resolve_axes
+from fastops._core.backend import Backend
 from fastops._core.dtypes import (
     BOOL,
     FLOAT64,
@@ -21,7 +21,7 @@ from fastops._core.dtypes import (
 from fastops._core.methods import METHODS
 from fastops._core.op import Meta, Reduction
 from fastops._core.statistic import Formula, Plan, Selected, Statistic
-from fastops._cpu.selection import select
+from fastops.ops.order_gradient import gradient_of
 
 
 def _result_dtype(statistic: Statistic, dtype: DType) -> DType:
@@ -50,6 +50,7 @@ def _formula(statistic: Statistic, dtype: DType) -> Formula:
         statistic.skips_nan,
         nodata,
         statistic.mad_scale,
+        statistic.part,
     )
 
 
@@ -69,28 +70,26 @@ def _plan(statistic: Statistic, shape: tuple[Any, ...], dtype: DType) -> Plan:
     )
 
 
-def _select_from_nothing(plan: Plan, marks_empty: bool) -> Selected:
+def _select_from_nothing(xp: Any, plan: Plan, marks_empty: bool) -> Selected:
     dtype = plan.formula.result_dtype
-    values = np.zeros(plan.shape, dtype)
     fill = missing_value(dtype)
     if fill is None:
         fill = plan.formula.nodata
-    if fill is not None:
-        values[...] = fill
-    elif values.size and not marks_empty:
+    if fill is None and 0 not in plan.shape and not marks_empty:
         raise ValueError(
             f"x has empty lanes, and a result of dtype {dtype} has no NaN to mark them. "
             "Pass nodata=, or use a masked array or floats."
         )
     return (
-        values,
-        np.zeros(plan.lanes_shape, INT64) if plan.indexed else None,
-        np.ones(plan.lanes_shape, BOOL) if marks_empty else None,
+        xp.full(plan.shape, 0 if fill is None else fill, dtype),
+        xp.full(plan.lanes_shape, 0, INT64) if plan.indexed else None,
+        xp.full(plan.lanes_shape, True, BOOL) if marks_empty else None,
     )
 
 
 class OrderStatistic(Reduction):
     __slots__ = ()
+    has_gradient = True
 
     def plan(self, x: Any) -> Plan:
         return _plan(self.statistic, x.shape, x.dtype)
@@ -100,12 +99,18 @@ class OrderStatistic(Reduction):
         values = Meta(plan.shape, plan.formula.result_dtype)
         return (values, Meta(plan.shape, INT64)) if plan.indexed else (values,)
 
-    def select(self, x: ndarray, mask: ndarray | None, marks_empty: bool) -> Selected:
+    def select(self, backend: Backend, x: Any, mask: Any, marks_empty: bool) -> Selected:
         plan = _plan(self.statistic, x.shape, x.dtype)
         if x.size and self.q.size:
-            return select(plan, x, mask, self.q, marks_empty)
-        return _select_from_nothing(plan, marks_empty)
+            return backend.select(plan, x, mask, self.q, marks_empty)
+        return _select_from_nothing(backend.xp, plan, marks_empty)
 
-    def compute(self, *inputs: Any) -> tuple[Any, ...]:
-        values, indices, _ = self.select(inputs[0], None, False)
+    def compute(self, backend: Backend, *inputs: Any) -> tuple[Any, ...]:
+        values, indices, _ = self.select(backend, inputs[0], None, False)
         return (values,) if indices is None else (values, indices)
+
+    def gradient(
+        self, backend: Backend, grad: Any, inputs: tuple[Any, ...], outputs: tuple[Any, ...]
+    ) -> Any:
+        with np.errstate(all="ignore"):  # NaN and infinities are ordinary inputs
+            return gradient_of(self, backend, grad, inputs[0], outputs)

@@ -1,11 +1,8 @@
 """The interface of every compiled module, `fastops._cpu._{target}_{key bits}`."""
 
-from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from numpy.typing import NDArray
-
-_CallHelpers: TypeAlias = Callable[[Callable[[], object], int], None]
 
 class Selection:
     def __init__(self, recipe: dict[str, Any]) -> None: ...
@@ -18,8 +15,6 @@ class Selection:
         results: NDArray[Any],
         indices: NDArray[Any] | None,
         is_empty: NDArray[Any] | None,
-        threads: int,
-        call_helpers: _CallHelpers,
     ) -> bool: ...
 
 class Kernels(Protocol):
@@ -28,6 +23,4 @@ class Kernels(Protocol):
         self,
         pairs: NDArray[Any],
         trapezoid: tuple[int, ...],
-        threads: int,
-        call_helpers: _CallHelpers,
     ) -> None: ...

@@ -3,12 +3,12 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
-from cpython.time cimport monotonic
 from libc.math cimport INFINITY, NAN, fabs, frexp, ldexp, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport labs
 from libc.string cimport memcpy
+
+from fastops._cpu.crew cimport Task, acquire, release, threads_for
 
 cnp.import_array()
 
@@ -36,7 +36,6 @@ cdef inline intp clamp(intp count, intp least, intp most) noexcept nogil:
 
 
 include "memory.pxi"
-include "task.pxi"
 include "triangle.pxi"
 
 # Load: from any array to keys

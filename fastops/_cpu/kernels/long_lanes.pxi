@@ -43,18 +43,19 @@ cdef class LongLanes(Selector):
     cdef bint folded, counted
     cdef Phase phase
     cdef int64_t* indices
-    cdef object call_helpers  # None if whole lanes are the slices of another task
+    cdef bint leads  # else whole lanes are the slices of another task
+    cdef int lock
 
-    cdef int allocate(self, Job* job, int threads, call_helpers) except -1:
+    cdef int allocate(self, Job* job, int threads, bint leads) except -1:
         cdef intp batch = self.fit_budget(job, threads), ranks = 2 * job.q_count
         self.prepare(job, batch, job.q_count)
-        self.call_helpers = call_helpers
+        self.leads = leads
         self.block_length = SCAN_KEYS
         if batch > 1:
             self.block_length = max(MIN_SCAN_RUN, GROUP_SCAN_KEYS // batch & -STRIDE)
         self.pitch = spread_pitch(self.block_length + STRIDE)
         self.slice_length = round_up(
-            LIMITS.slice_bytes // (KEY_BYTES * batch) + 1, self.block_length
+            slice_size(self.length, batch, threads), self.block_length
         )
         self.plans = <Plan*>self.take(batch, sizeof(Plan))
         cdef intp store_pitch = round_up(self.layout.store_size, CACHE_LINE)
@@ -157,12 +158,12 @@ cdef class LongLanes(Selector):
 
     cdef int run(self, Phase phase, intp slices, int workers) except -1 nogil:
         self.phase = phase
-        if self.call_helpers is None:
+        if self.leads and slices:
+            with gil:
+                self.share(slices, workers)
+        else:
             for index in range(slices):
                 self.run_slice(0, index)
-        else:
-            with gil:
-                self.share(slices, workers, self.call_helpers)
         return 0
 
     cdef int run_slice(self, int worker, intp index) except -1 nogil:
@@ -273,8 +274,7 @@ cdef class LongLanes(Selector):
         cdef Tally tally
         while count:
             if bracket.kept != NULL and progress.end - progress.cursor < MIN_ROOM:
-                with self.lock:
-                    renew_chunk(bracket, progress)
+                renew_chunk(bracket, progress, &self.lock)
             step = min(count, (progress.end - progress.cursor) & -STRIDE)
             if step:
                 tally = keep_range(keys, step, bracket.low, bracket.high, progress.cursor)
@@ -289,27 +289,26 @@ cdef class LongLanes(Selector):
             count -= step
 
     cdef int settle(self) except -1 nogil:
-        cdef intp most = 0, kept = 0
+        cdef intp most = 0
         for lane in range(self.lanes):
             narrow_regions(&self.plans[lane])
             most = max(most, self.plans[lane].bracket_count)
-            kept += self.plans[lane].store_used * KEY_BYTES
-        return self.run(
-            SETTLE, most * self.lanes, clamp(kept // LIMITS.thread_bytes, 1, self.settlers)
-        )
+        return self.run(SETTLE, most * self.lanes, self.settlers)
 
     cdef bint all_found_before(self, intp position) noexcept nogil:
         cdef bint found = True
-        with self.lock:
-            for lane in range(self.lanes):
-                found &= self.indices[lane] < position
+        acquire(&self.lock)
+        for lane in range(self.lanes):
+            found &= self.indices[lane] < position
+        release(&self.lock)
         return found
 
     cdef void search_run(self, const key_t* keys, intp lane, intp start, intp count) noexcept nogil:
         cdef intp position = find_first(keys, count, self.pairs.lower[lane])
         if position < count:
-            with self.lock:
-                self.indices[lane] = min(self.indices[lane], start + position)
+            acquire(&self.lock)
+            self.indices[lane] = min(self.indices[lane], start + position)
+            release(&self.lock)
 
 
 cdef inline void close_chunk(Bracket* bracket, Progress* progress) noexcept nogil:
@@ -321,12 +320,14 @@ cdef inline void close_chunk(Bracket* bracket, Progress* progress) noexcept nogi
     progress.cursor = progress.end = NULL
 
 
-cdef void renew_chunk(Bracket* bracket, Progress* progress) noexcept nogil:
+cdef void renew_chunk(Bracket* bracket, Progress* progress, int* lock) noexcept nogil:
+    acquire(lock)
     close_chunk(bracket, progress)
     if bracket.capacity - bracket.reserved >= MIN_ROOM:
         progress.cursor = bracket.kept + bracket.reserved
         bracket.reserved = min(bracket.reserved + bracket.chunk, bracket.capacity)
         progress.end = bracket.kept + bracket.reserved
+    release(lock)
 
 
 cdef void hand_in(Bracket* bracket, Progress* progress) noexcept nogil:

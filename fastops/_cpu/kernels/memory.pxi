@@ -27,8 +27,8 @@ cdef char* output_data(cnp.ndarray array, intp size, intp itemsize) except? NULL
     return cnp.PyArray_BYTES(array)
 
 
-cdef class Scratch:
-    """Owns buffers for the length of a call. Small ones cost no allocation."""
+cdef class Scratch(Task):
+    """A task that owns buffers for the length of a call. Small ones cost no allocation."""
 
     cdef char pocket[POCKET_BYTES]
     cdef intp pocket_used, size

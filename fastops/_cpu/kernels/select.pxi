@@ -3,7 +3,12 @@
 cdef enum:
     GIL_FREE_ITEMS = 4096  # with fewer, handing over the GIL is a large part of the call
     MAX_SLICE_ITEMS = 1 << 22  # what a thread does between two chances to stop
-    SORTED_BY_INSERTION = 16
+    TEAM_OVERHEAD = 64 * 1024 // KEY_BYTES  # for threads to meet after each pass, in items
+
+# Rough costs, to choose the number of threads
+cdef double STREAM_SECONDS = KEY_BYTES * 50e-12  # an item of a long lane
+cdef double ITEM_SECONDS = KEY_BYTES * 150e-12  # any other item
+cdef double RESULT_SECONDS = 3e-9
 
 
 @cython.final
@@ -21,7 +26,7 @@ cdef class Selection:
     def run(
         self, cnp.ndarray x not None, cnp.ndarray mask, tuple kept_axes not None,
         cnp.ndarray qs not None, cnp.ndarray results not None, cnp.ndarray indices,
-        cnp.ndarray is_empty, int threads, call_helpers,
+        cnp.ndarray is_empty,
     ):
         """Fill the outputs, whose lanes are in C order of `kept_axes`.
 
@@ -37,7 +42,7 @@ cdef class Selection:
         job.results = output_data(results, job.q_count * lanes, self.recipe.result_size)
         job.indices = <int64_t*>output_data(indices, lanes, 8)
         job.is_empty = <uint8_t*>output_data(is_empty, lanes, 1)
-        run_job(&job, qs, threads, call_helpers)
+        run_job(&job, qs)
         return not job.source.collided
 
 
@@ -109,10 +114,8 @@ cdef enum Strategy:
 cdef Strategy choose_strategy(const Job* job) noexcept:
     cdef intp length = job.source.positions.size, lanes = job.source.lanes.size
     cdef bint across = job.source.across or lanes_are_closer(&job.source)
-    # A network gives every rank at once, so more quantiles favour it.
-    if length <= (LIMITS.short_across if across or job.q_count > 2 else LIMITS.short_along):
-        if 2 * lanes >= WIDTH:
-            return SHORT
+    if length <= LIMITS.short_length * min(job.q_count, 3) and 2 * lanes >= WIDTH:
+        return SHORT
     if wants_full_sort(job):
         return MEDIUM
     if across and length > LIMITS.medium_across:
@@ -133,12 +136,12 @@ cdef Selector new_selector(Job* job, Strategy strategy):
         medium.allocate(job)
         return medium
     long = LongLanes.__new__(LongLanes)
-    long.allocate(job, 1, None)
+    long.allocate(job, 1, False)
     return long
 
 
 @cython.final
-cdef class LaneSlices(Task):
+cdef class LaneSlices(Scratch):
     """Threads take whole lanes, each with a selector of its own."""
 
     cdef list selectors
@@ -156,11 +159,11 @@ cdef bint shares_passes(const Job* job, int threads) noexcept:
     """Whether threads finish sooner together on each group of long lanes than with one each."""
     cdef intp group = group_size(&job.source), groups = divide_up(job.source.lanes.size, group)
     cdef intp items = group * job.source.positions.size
-    cdef intp together = groups * (items // threads + LIMITS.thread_bytes // KEY_BYTES)
+    cdef intp together = groups * (items // threads + TEAM_OVERHEAD)
     return items > MAX_SLICE_ITEMS or together < divide_up(groups, threads) * items
 
 
-cdef int run_job(Job* job, cnp.ndarray qs, int threads, call_helpers) except -1:
+cdef int run_job(Job* job, cnp.ndarray qs) except -1:
     cdef intp lanes = job.source.lanes.size, length = job.source.positions.size, only_q = 0
     cdef intp items = lanes * length
     cdef Strategy strategy = choose_strategy(job)
@@ -172,27 +175,28 @@ cdef int run_job(Job* job, cnp.ndarray qs, int threads, call_helpers) except -1:
     if items + lanes * job.q_count < GIL_FREE_ITEMS:
         return new_selector(job, strategy).reduce(0, lanes)
 
-    # A network does a few times the work of a pass, and each result costs about as much as 8 items.
-    cdef double work = (2 if strategy == LONG else 4) * (items + 8.0 * lanes * job.q_count) / 2
-    threads = <int>max(1, min(threads, work * KEY_BYTES / LIMITS.thread_bytes))
+    cdef int threads = threads_for(
+        items * (STREAM_SECONDS if strategy == LONG else ITEM_SECONDS) * min(job.q_count, 2)
+        + lanes * job.q_count * RESULT_SECONDS
+    )
     if job.q_count > FEW_QUANTILES:
         job.budget += threads * length * job.source.code.itemsize
     cdef LongLanes team
     if strategy == LONG and shares_passes(job, threads):
         team = LongLanes.__new__(LongLanes)
-        team.allocate(job, threads, call_helpers)
+        team.allocate(job, threads, True)
         return team.reduce(0, lanes)
-    return share_lanes(job, strategy, min(threads, lanes), call_helpers)
+    return share_lanes(job, strategy, min(threads, lanes))
 
 
-cdef int share_lanes(Job* job, Strategy strategy, int threads, call_helpers) except -1:
+cdef int share_lanes(Job* job, Strategy strategy, int threads) except -1:
     cdef LaneSlices task = LaneSlices.__new__(LaneSlices)
     cdef intp budget = job.budget
     job.budget //= threads
     cdef Selector selector = new_selector(job, strategy)
     task.lanes = job.source.lanes.size
     task.slice_lanes = round_up(
-        LIMITS.slice_bytes // (KEY_BYTES * (selector.length + job.q_count)) + 1, selector.granule
+        slice_size(task.lanes, selector.length + job.q_count, threads), selector.granule
     )
     cdef intp slices = divide_up(task.lanes, task.slice_lanes)
     threads = clamp(budget // selector.size, 1, min(threads, slices))
@@ -200,4 +204,4 @@ cdef int share_lanes(Job* job, Strategy strategy, int threads, call_helpers) exc
     task.workers = <void**>task.take(threads, sizeof(void*))
     for worker in range(threads):
         task.workers[worker] = <void*>task.selectors[worker]
-    return task.share(slices, threads, call_helpers)
+    return task.share(slices, threads)

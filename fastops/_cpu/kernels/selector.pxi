@@ -1,11 +1,15 @@
 # What every strategy shares: the description of a call, and the steps for one batch of lanes.
 
+cdef enum:  # `Part` in fastops/_core/statistic.py
+    VALUE, LOWER, UPPER, WEIGHT
+
 ctypedef struct Recipe:  # the part of a call that can be prepared once
     Encoding code
     Method method
     bint picks  # results are items, never values between them
     bint deviates  # the median absolute deviation
     double scale
+    int part
     intp result_size  # bytes
 
 ctypedef struct Job:
@@ -26,21 +30,18 @@ ctypedef struct Job:
 cdef class Limits:
     """Where the algorithms change. Tests read these, and lower them to reach rare paths."""
 
-    cdef public intp short_across, short_along, medium_bytes, medium_across, thread_bytes
+    cdef public intp short_length, medium_bytes, medium_across
     cdef public intp slice_bytes, scratch_bytes, sort_density
     cdef public int depth
     cdef public double margin
 
     def __init__(self):
-        # Longest lanes for a network. The tile of one stays in L1, and either layout pays for a
-        # transposition if it takes the other's strategy.
-        self.short_across = 512
-        self.short_along = 128
+        # Longest lanes for a network, for each of up to three quantiles. Its cost for an item grows
+        # as log**2 of the length, and it gains more than quickselect from wide vectors.
+        self.short_length = max(16, VECTOR_BYTES // 2) * WIDTH
         # Longest lanes to copy whole, so that the copy stays in L2.
         self.medium_bytes = 256 * 1024
         self.medium_across = 8192
-        # Keys for each thread. Waking one takes about as long as selecting from this many bytes.
-        self.thread_bytes = 512 * 1024
         self.slice_bytes = 256 * 1024
         self.scratch_bytes = 14_000_000  # or 9% of the input: the promise is 16 MB or 10%
         self.sort_density = 32  # from one quantile in so many items, a full sort is faster
@@ -56,7 +57,7 @@ cdef enum:
     PAIR_BATCH = 1024  # pairs finished at a time, if the strategy allows
 
 
-cdef class Selector(Task):
+cdef class Selector(Scratch):
     """Reduces lanes, a batch at a time. Subclasses hold the keys and know how to select."""
 
     cdef Job* job
@@ -145,15 +146,31 @@ cdef class Selector(Task):
             self.select(1)
             finish_deviations(recipe.code, self.centres, self.pairs, self.lanes, recipe.scale, out)
         elif q_count == 1 or self.lanes == all_lanes:
-            interpolate(&recipe.code, recipe.picks, size, &self.pairs, count, out)
+            write_part(recipe, self.pairs, count, out)
         else:
-            interpolate(&recipe.code, recipe.picks, size, &self.pairs, count, self.results)
+            write_part(recipe, self.pairs, count, self.results)
             for j in range(q_count):
                 memcpy(
                     out + j * all_lanes * size, self.results + j * self.lanes * size,
                     self.lanes * size,
                 )
         return 0
+
+
+cdef inline void write_part(const Recipe* recipe, Pairs pairs, intp count, char* out) noexcept nogil:
+    if recipe.part == WEIGHT:
+        memcpy(out, pairs.weight, count * sizeof(double))
+        return
+    if recipe.part == LOWER:
+        pairs.upper = pairs.lower
+    elif recipe.part == UPPER:
+        pairs.lower = pairs.upper
+    interpolate(&recipe.code, recipe.picks, recipe.result_size, &pairs, count, out)
+
+
+cdef inline intp slice_size(intp units, intp unit_keys, int threads) noexcept nogil:
+    """Units of work in a slice: enough to spread its cost, and few enough to even out threads."""
+    return min(LIMITS.slice_bytes // (KEY_BYTES * unit_keys), units // (4 * threads)) + 1
 
 
 cdef inline double lane_count(intp present, bint poisoned) noexcept nogil:

@@ -1,8 +1,9 @@
 # The indices of a triangle, as keys of this build's width.
 
 cdef enum:
-    TRIANGLE_SLICE = 256 * 1024 // KEY_BYTES  # pairs
-    TRIANGLE_SLICES_PER_THREAD = 4  # with fewer, waking a thread costs more than it saves
+    MAX_TRIANGLE_SLICE = 1024 * 1024 // KEY_BYTES  # pairs; a huge page for the two rows
+
+cdef double FILL_SECONDS = 2 * KEY_BYTES * 15e-12  # for a pair
 
 
 @cython.final
@@ -10,7 +11,8 @@ cdef class TriangleFill(Task):
     """See `Trapezoid` in fastops/_core/trapezoid.py for the fields."""
 
     cdef key_t* pairs
-    cdef intp size, rows, first_row, first_col, first_length, steady_rows, total_change, slope
+    cdef intp size, slice_size
+    cdef intp rows, first_row, first_col, first_length, steady_rows, total_change, slope
 
     cdef inline intp change(self, intp row) noexcept nogil:
         return clamp(row - self.steady_rows, 0, self.total_change)
@@ -31,7 +33,7 @@ cdef class TriangleFill(Task):
         return low
 
     cdef int run_slice(self, int worker, intp index) except -1 nogil:
-        cdef intp pair = index * TRIANGLE_SLICE, stop = min(pair + TRIANGLE_SLICE, self.size)
+        cdef intp pair = index * self.slice_size, stop = min(pair + self.slice_size, self.size)
         cdef intp row = self.row_holding(pair), skipped = pair - self.pairs_before(row)
         cdef intp change, col, count
         while pair < stop:
@@ -65,7 +67,7 @@ cdef inline void fill_row(
         i += 1
 
 
-def fill_triangle(cnp.ndarray pairs, tuple trapezoid, int threads, call_helpers):
+def fill_triangle(cnp.ndarray pairs, tuple trapezoid):
     """Write the row and column indices of a trapezoid into the two rows of `pairs`."""
     cdef TriangleFill task = TriangleFill.__new__(TriangleFill)
     (
@@ -74,8 +76,9 @@ def fill_triangle(cnp.ndarray pairs, tuple trapezoid, int threads, call_helpers)
     ) = trapezoid
     task.size = task.pairs_before(task.rows)
     task.pairs = <key_t*>output_data(pairs, 2 * task.size, KEY_BYTES)
-    cdef intp slices = divide_up(task.size, TRIANGLE_SLICE)
-    if slices == 1:
+    cdef int threads = threads_for(task.size * FILL_SECONDS)
+    task.slice_size = clamp(divide_up(task.size, 2 * threads - 1), 1, MAX_TRIANGLE_SLICE)
+    if task.slice_size >= task.size:
         task.run_slice(0, 0)
     else:
-        task.share(slices, clamp(slices // TRIANGLE_SLICES_PER_THREAD, 1, threads), call_helpers)
+        task.share(divide_up(task.size, task.slice_size), threads)

@@ -1,0 +1,36 @@
+"""The interface of the compiled modules `fastops._cpu._{target}_loops`."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Loop:
+    def run(self, inputs: tuple[NDArray[Any], ...], out: NDArray[Any] | None) -> NDArray[Any]: ...
+
+class Loops(Protocol):
+    def numpy_loop(
+        self,
+        ufunc: np.ufunc,
+        signature: tuple[np.dtype[Any], ...],
+        dtypes: tuple[np.dtype[Any], ...],
+        seconds: float,
+    ) -> Loop | None: ...
+    def float_loop(
+        self, name: str, dtypes: tuple[np.dtype[Any], ...], seconds: float
+    ) -> Loop | None: ...
+    def table_loop(
+        self,
+        name: str,
+        table: NDArray[np.uint32],
+        dtypes: tuple[np.dtype[Any], ...],
+        seconds: float,
+    ) -> Loop: ...
+    def match_neighbours(
+        self,
+        x: NDArray[Any],
+        lanes: NDArray[Any],
+        neighbours: NDArray[Any],
+        amounts: NDArray[Any],
+        gradient: NDArray[Any],
+    ) -> None: ...

@@ -1,0 +1,70 @@
+# The gradient of order statistics: each neighbour's amount, shared among the items equal to it.
+
+ctypedef struct Neighbours:  # each array is lanes x 2 (lower, upper) x quantiles, ascending
+    const double* values
+    double* ties
+    double* shares
+    intp q_count
+    bint counting
+
+
+cdef inline intp find_equal(const double* values, intp count, double item) noexcept nogil:
+    """The first place of an item among ascending values, or -1."""
+    cdef intp low = 0, half
+    while count > 1:
+        half = count // 2
+        low += half if values[low + half - 1] < item else 0
+        count -= half
+    return low if values[low] == item else -1
+
+
+cdef void neighbour_loop(
+    char** args, const intp* count, const intp* steps, void* data
+) noexcept nogil:
+    cdef Neighbours table = (<Neighbours*>data)[0]
+    cdef const char* items = args[0]
+    cdef const char* lanes = args[1]
+    cdef char* out = args[2]
+    cdef intp item_step = steps[0], lane_step = steps[1], out_step = steps[2], start, place
+    cdef double item, total
+    for i in range(count[0]):
+        item, total = (<double*>(items + i * item_step))[0], 0
+        for side in range(2):
+            start = (2 * (<intp*>(lanes + i * lane_step))[0] + side) * table.q_count
+            place = find_equal(table.values + start, table.q_count, item)
+            if place >= 0 and table.counting:
+                table.ties[start + place] += 1
+            elif place >= 0:
+                total += table.shares[start + place]
+        (<double*>(out + i * out_step))[0] = total
+    PyUFunc_getfperr()  # comparing with NaN is no error
+
+
+def match_neighbours(
+    x, lanes, cnp.ndarray neighbours not None, cnp.ndarray amounts not None, gradient
+):
+    """Fill `gradient`. `lanes` numbers the lane of each item, and broadcasts against x."""
+    neighbours = np.ascontiguousarray(neighbours, np.float64)
+    cdef cnp.ndarray shares = np.array(amounts, np.float64, order="C")
+    cdef cnp.ndarray ties = np.zeros_like(neighbours)
+    if (
+        cnp.PyArray_NDIM(shares) != 3 or shares.shape[1] != 2
+        or not cnp.PyArray_SAMESHAPE(shares, neighbours)
+        or not 0 <= lanes.min() <= lanes.max() < shares.shape[0]
+    ):
+        raise ValueError("the kernel needs two neighbours and amounts for each quantile and lane")
+    cdef Neighbours table = Neighbours(
+        <double*>cnp.PyArray_DATA(neighbours), <double*>cnp.PyArray_DATA(ties),
+        <double*>cnp.PyArray_DATA(shares), shares.shape[2], True,
+    )
+    dtypes = (np.dtype(np.float64), np.dtype(np.intp), np.dtype(np.float64))
+    cdef Loop loop = new_loop(neighbour_loop, &table, None, "gradient", dtypes, 1e-9)
+    loop.is_serial = True
+    loop.run((x, lanes), gradient)
+    for i in range(cnp.PyArray_SIZE(shares) - 1, -1, -1):
+        if i % table.q_count and table.values[i] == table.values[i - 1]:
+            table.shares[i - 1] += table.shares[i]  # equal neighbours pool in the first
+        else:
+            table.shares[i] /= max(table.ties[i], 1)
+    table.counting = loop.is_serial = False
+    loop.run((x, lanes), gradient)
