@@ -45,6 +45,13 @@ def missing_value(dtype: DType) -> Any:
     return dtype.type(math.nan) if is_float(dtype) else None
 
 
+def no_marker(dtype: DType) -> ValueError:
+    return ValueError(
+        f"x has lanes with no value, and a result of dtype {dtype} has no NaN to mark them. "
+        "Pass nodata=, or use a masked array or floats."
+    )
+
+
 def cast_nodata(nodata: Any, dtype: DType) -> Any:
     """`nodata` as a scalar of the native, ordered `dtype`."""
     if dtype.kind in "mM":

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from fastops._core.dtypes import BOOL, FLOAT64, INT64
-from fastops._core.encoding import choose_encoding
+from fastops._core.encoding import Encoding, choose_encoding
 from fastops._core.statistic import Formula, Plan, Selected
 from fastops._cpu.targets import load_kernels
 
@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from fastops._cpu.kernels import Selection
 
 
-@lru_cache(maxsize=256)
-def prepare(formula: Formula, masked: bool, attempt: int) -> "Selection":
-    code = choose_encoding(formula.dtype, formula.skips_nan, formula.nodata, masked, attempt)
+def build_selection(formula: Formula, code: Encoding) -> "Selection":
     return load_kernels(code.key_bytes).Selection(
         {
             "code": code._asdict(),
@@ -29,6 +27,12 @@ def prepare(formula: Formula, masked: bool, attempt: int) -> "Selection":
             "result_size": formula.result_dtype.itemsize,
         }
     )
+
+
+@lru_cache(maxsize=256)
+def prepare(formula: Formula, masked: bool, attempt: int) -> "Selection":
+    code = choose_encoding(formula.dtype, formula.skips_nan, formula.nodata, masked, attempt)
+    return build_selection(formula, code)
 
 
 def select(plan: Plan, x: ndarray, mask: ndarray | None, q: ndarray, marks_empty: bool) -> Selected:

@@ -16,6 +16,7 @@ from fastops._core.dtypes import (
     cast_nodata,
     missing_value,
     native,
+    no_marker,
     ordered_kind,
 )
 from fastops._core.methods import METHODS
@@ -76,10 +77,7 @@ def _select_from_nothing(xp: Any, plan: Plan, marks_empty: bool) -> Selected:
     if fill is None:
         fill = plan.formula.nodata
     if fill is None and 0 not in plan.shape and not marks_empty:
-        raise ValueError(
-            f"x has empty lanes, and a result of dtype {dtype} has no NaN to mark them. "
-            "Pass nodata=, or use a masked array or floats."
-        )
+        raise no_marker(dtype)
     return (
         xp.full(plan.shape, 0 if fill is None else fill, dtype),
         xp.full(plan.lanes_shape, 0, INT64) if plan.indexed else None,

@@ -17,7 +17,28 @@ class Selection:
         is_empty: NDArray[Any] | None,
     ) -> bool: ...
 
+class Digits:
+    def __init__(
+        self, selection: Selection, lanes: int, middle_keys: NDArray[Any] | None
+    ) -> None: ...
+    def locate(self, counts: NDArray[Any], qs: NDArray[Any], ranks: NDArray[Any]) -> None: ...
+    def finish(
+        self, counts: NDArray[Any], qs: NDArray[Any], keys: NDArray[Any], results: NDArray[Any]
+    ) -> None: ...
+    def count(
+        self,
+        x: NDArray[Any],
+        mask: NDArray[Any] | None,
+        kept_axes: tuple[int, ...],
+        lows: NDArray[Any],
+        span_bits: int,
+        shift: int,
+        tallies: NDArray[Any],
+        census: NDArray[Any],
+    ) -> bool: ...
+
 class Kernels(Protocol):
+    Digits: type[Digits]
     Selection: type[Selection]
     def fill_triangle(
         self,

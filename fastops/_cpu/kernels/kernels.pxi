@@ -61,3 +61,6 @@ include "medium_lanes.pxi"
 include "brackets.pxi"
 include "long_lanes.pxi"
 include "select.pxi"
+
+# The same steps for lanes that come in pieces
+include "digits.pxi"

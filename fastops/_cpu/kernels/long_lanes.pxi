@@ -33,6 +33,11 @@ cdef inline intp group_size(const Source* source) noexcept nogil:
     return divide_up(source.lanes.size, divide_up(source.lanes.size, MAX_GROUP))
 
 
+cdef inline intp scan_length(intp group) noexcept nogil:
+    """The positions in one block of so many lanes."""
+    return SCAN_KEYS if group == 1 else max(MIN_SCAN_RUN, GROUP_SCAN_KEYS // group & -STRIDE)
+
+
 @cython.final
 cdef class LongLanes(Selector):
     cdef Layout layout
@@ -50,9 +55,7 @@ cdef class LongLanes(Selector):
         cdef intp batch = self.fit_budget(job, threads), ranks = 2 * job.q_count
         self.prepare(job, batch, job.q_count)
         self.leads = leads
-        self.block_length = SCAN_KEYS
-        if batch > 1:
-            self.block_length = max(MIN_SCAN_RUN, GROUP_SCAN_KEYS // batch & -STRIDE)
+        self.block_length = scan_length(batch)
         self.pitch = spread_pitch(self.block_length + STRIDE)
         self.slice_length = round_up(
             slice_size(self.length, batch, threads), self.block_length

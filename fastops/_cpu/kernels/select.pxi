@@ -35,7 +35,7 @@ cdef class Selection:
         cdef Job job
         job.recipe = &self.recipe
         describe(&job.source, &self.recipe.code, x, mask, kept_axes)
-        describe_quantiles(&job, qs)
+        qs = describe_quantiles(&job, qs)
         cdef intp lanes = job.source.lanes.size
         if job.q_count > 1 and (indices is not None or self.recipe.deviates):
             raise ValueError("indices and deviations go with a single quantile")
@@ -90,11 +90,10 @@ cdef inline size_t spacing(Axis axis) noexcept:
     return <size_t>labs(axis.step) - 1  # a broadcast axis wraps around, to go outermost
 
 
-cdef int describe_quantiles(Job* job, cnp.ndarray qs) except -1:
-    job.q_count = cnp.PyArray_SIZE(qs)
-    if cnp.PyArray_TYPE(qs) != cnp.NPY_FLOAT64 or not cnp.PyArray_ISCARRAY_RO(qs):
-        raise ValueError("the kernel needs contiguous float64 quantiles")
-    job.qs = <double*>cnp.PyArray_BYTES(qs)
+cdef cnp.ndarray describe_quantiles(Job* job, given):
+    """The job points into the array that is returned."""
+    cdef cnp.ndarray qs = cnp.PyArray_FROM_OTF(given, cnp.NPY_FLOAT64, cnp.NPY_ARRAY_IN_ARRAY)
+    job.q_count, job.qs = cnp.PyArray_SIZE(qs), <double*>cnp.PyArray_BYTES(qs)
     # Doubles in [0, 1] have the order of their bits, and a loop over integers vectorises.
     cdef int64_t least = bits_of(2), most = 0, bits
     for j in range(job.q_count):
@@ -104,7 +103,7 @@ cdef int describe_quantiles(Job* job, cnp.ndarray qs) except -1:
         raise ValueError("the kernel needs at least one quantile, and all in [0, 1]")
     memcpy(&job.least_q, &least, 8)
     memcpy(&job.most_q, &most, 8)
-    return 0
+    return qs
 
 
 cdef enum Strategy:

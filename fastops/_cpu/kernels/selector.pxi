@@ -57,6 +57,19 @@ cdef enum:
     PAIR_BATCH = 1024  # pairs finished at a time, if the strategy allows
 
 
+cdef Pairs take_pairs(Scratch owner, intp count) except *:
+    return Pairs(
+        <intp*>owner.take(count, sizeof(intp)), <intp*>owner.take(count, sizeof(intp)),
+        <double*>owner.take(count, sizeof(double)), owner.take_keys(count), owner.take_keys(count),
+    )
+
+
+cdef Centres take_centres(Scratch owner, intp lanes) except *:
+    return Centres(
+        owner.take_keys(lanes), owner.take_keys(lanes), <real_t*>owner.take(lanes, sizeof(real_t))
+    )
+
+
 cdef class Selector(Scratch):
     """Reduces lanes, a batch at a time. Subclasses hold the keys and know how to select."""
 
@@ -90,17 +103,11 @@ cdef class Selector(Scratch):
         self.job, self.length = job, job.source.positions.size
         self.batch, self.granule, self.q_batch = batch, batch, q_batch
         self.counts = <double*>self.take(batch, 8)
-        self.pairs = Pairs(
-            <intp*>self.take(pairs, 8), <intp*>self.take(pairs, 8), <double*>self.take(pairs, 8),
-            self.take_keys(pairs), self.take_keys(pairs),
-        )
+        self.pairs = take_pairs(self, pairs)
         if job.q_count > 1 and batch < job.source.lanes.size:
             self.results = <char*>self.take(pairs, job.recipe.result_size)
         if job.recipe.deviates:
-            self.centres = Centres(
-                self.take_keys(batch), self.take_keys(batch),
-                <real_t*>self.take(batch, sizeof(real_t)),
-            )
+            self.centres = take_centres(self, batch)
         return 0
 
     cdef int reduce(self, intp start, intp stop) except -1 nogil:

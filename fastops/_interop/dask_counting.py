@@ -1,0 +1,163 @@
+"""The graph for lanes too large for a worker: counting passes, each over its own copy of x."""
+
+import math
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+from dask.graph_manipulation import bind
+
+from fastops._core.encoding import choose_encoding
+from fastops._core.op import Reduction
+from fastops._core.statistic import Plan
+from fastops._cpu.digits import CENSUS, FIELDS, DigitSelection, changed
+
+# Wider digits mean fewer passes, but a larger table of counts for each chunk.
+_DIGIT_BITS = (16, 11, 8)
+_TABLE_BYTES = 16 << 20
+
+# Labels for the axes that x does not have
+_REGION, _DIGIT, _FIELD, _TARGET, _Q = range(-5, 0)
+
+
+def table_bytes(x: da.Array, plan: Plan, digit_bits: int = _DIGIT_BITS[-1]) -> int:
+    lanes = math.prod(max(x.chunks[axis]) for axis in plan.kept_axes)
+    return int(lanes * 2 * math.prod(plan.q_shape) * 8 << digit_bits)
+
+
+def _spread(result: np.ndarray, new_axes: int) -> np.ndarray:
+    """Each chunk's result gets a place of its own along the axes that are then reduced."""
+    return result[(None,) * new_axes]
+
+
+def _count(piece: Any, state: Any, middles: Any, *, selection: DigitSelection, bits: Any) -> Any:
+    counts = selection.count(piece, state, middles, *bits)
+    return _spread(counts, piece.ndim - len(selection.kept_axes))
+
+
+def _first_positions(piece: Any, state: Any, start: Any, selection: Any, axis: int) -> Any:
+    return _spread(selection.first_positions(piece, state, axis, start.item()), 1)
+
+
+def _check_found(positions: np.ndarray) -> np.ndarray:
+    if np.any(positions == np.iinfo(np.int64).max):
+        raise changed()
+    return positions
+
+
+def _first(blocks: Any) -> Any:
+    """Blockwise hands over an axis that the output lacks as a list, here of one block."""
+    while isinstance(blocks, list):
+        (blocks,) = blocks
+    return blocks
+
+
+def _with_blocks(function: Any, *blocks: Any) -> Any:
+    return function(*map(_first, blocks))
+
+
+class _Passes:
+    def __init__(self, op: Reduction, plan: Plan, x: da.Array) -> None:
+        formula = plan.formula
+        self.masked = isinstance(x._meta, np.ma.MaskedArray)
+        # A source may give masked chunks without saying so. Allow for it where that is free.
+        is_wide_integer = x.dtype.itemsize == 8 and x.dtype.kind != "f"
+        code = choose_encoding(
+            x.dtype,
+            formula.skips_nan,
+            formula.nodata,
+            masked=self.masked or not is_wide_integer,
+            attempt=int(x.dtype.kind in "iumM"),
+        )
+        self.selection = DigitSelection(formula, code, op.q.ravel(), plan.kept_axes)
+        fitting = (bits for bits in _DIGIT_BITS if table_bytes(x, plan, bits) <= _TABLE_BYTES)
+        self.spans = self.selection.spans(next(fitting, _DIGIT_BITS[-1]))
+        self.x, self.plan, self.targets = x, plan, 2 * op.q.size
+        self.token = tokenize(x, op.statistic, op.q, code, self.spans)
+        self.state_axes = (*plan.kept_axes, _FIELD, _TARGET)
+        self.layers = 0
+
+    def _blockwise(self, label: str, function: Any, axes: Any, *inputs: Any, **options: Any) -> Any:
+        """Each input is an array, or None, and its axes."""
+        self.layers += 1
+        pairs = [
+            part for array, index in inputs for part in (array, None if array is None else index)
+        ]
+        return da.blockwise(
+            partial(_with_blocks, function),
+            axes,
+            *pairs,
+            name=f"fastops-{label}-{tokenize(self.token, self.layers)}",
+            align_arrays=False,
+            **{"meta": np.empty((0,) * len(axes), np.int64)} | options,
+        )
+
+    def _reread(self, after: da.Array | None) -> tuple[da.Array, range]:
+        """A copy of the graph of x that waits, so that no chunk is held from pass to pass."""
+        x = self.x if after is None else bind(self.x, after, seed=after.name)
+        return x, range(x.ndim)
+
+    def select(self, middles: da.Array | None) -> da.Array:
+        plan, selection, state = self.plan, self.selection, None
+        count_axes = (*plan.kept_axes, _REGION, _DIGIT)
+        for span, shift in self.spans:
+            known = ((state, self.state_axes), (middles, self.state_axes))
+            counts = self._blockwise(
+                "count",
+                partial(_count, selection=selection, bits=(span, shift)),
+                plan.reduced_axes + count_axes,
+                self._reread(middles if state is None else state),
+                *known,
+                new_axes={
+                    _REGION: 1 if state is None else self.targets,
+                    _DIGIT: (1 << (span - shift)) + CENSUS,
+                },
+                adjust_chunks=dict.fromkeys(plan.reduced_axes, 1),
+            ).sum(axis=tuple(range(len(plan.reduced_axes))))
+            state = self._blockwise(
+                "narrow",
+                partial(selection.narrow, shift=shift),
+                self.state_axes,
+                (counts, count_axes),
+                *known,
+                new_axes={_FIELD: len(FIELDS), _TARGET: self.targets},
+            )
+        return state
+
+    def values(self, state: da.Array, middles: da.Array | None) -> da.Array:
+        meta = np.empty((0,) * (1 + len(self.plan.kept_axes)), self.plan.formula.result_dtype)
+        return self._blockwise(
+            "finish",
+            partial(self.selection.finish, masked=self.masked),
+            (_Q, *self.plan.kept_axes),
+            (state, self.state_axes),
+            (middles, self.state_axes),
+            new_axes={_Q: self.targets // 2},
+            meta=np.ma.MaskedArray(meta) if self.masked else meta,
+        )
+
+    def indices(self, state: da.Array) -> da.Array:
+        (axis,) = self.plan.reduced_axes
+        starts = da.from_array(np.cumsum((0, *self.x.chunks[axis][:-1])), chunks=1)
+        positions = self._blockwise(
+            "find",
+            partial(_first_positions, selection=self.selection, axis=axis),
+            (axis, *self.plan.kept_axes),
+            self._reread(state),
+            (state, self.state_axes),
+            (starts, (axis,)),
+            adjust_chunks={axis: 1},
+        ).min(axis=0)
+        return positions.map_blocks(_check_found, meta=positions._meta)
+
+
+def reduce_by_counting(op: Reduction, plan: Plan, x: da.Array) -> tuple[da.Array, ...]:
+    """The values, with one leading axis for q, and perhaps the indices."""
+    passes = _Passes(op, plan, x)
+    state = passes.select(None)
+    if plan.formula.mad_scale is not None:
+        return (passes.values(passes.select(state), state),)
+    values = passes.values(state, None)
+    return (values, passes.indices(state)) if plan.indexed else (values,)
