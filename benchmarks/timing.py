@@ -4,14 +4,15 @@ import itertools
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 Call = Callable[[], Any]
 
 ROUNDS = 5
-ROUND_SECONDS = 0.02
+ROUND_SECONDS = 0.008
 # Thread pools spin for a while after their work, which would slow the next contestant.
-SETTLE_SECONDS = 0.02
+SETTLE_SECONDS = 0.008
 OUT_OF_THE_RACE = 2.5  # times the best peer's first round
 
 
@@ -31,6 +32,15 @@ def _one_round(calls: Sequence[Call]) -> float:
     for call in batch:
         call()
     return (time.perf_counter() - start) / repeats
+
+
+@dataclass
+class Contest:
+    """Calls that do the same job. "fastops" is ours, and the fastest of the others is the mark."""
+
+    label: str
+    size: int  # elements
+    contestants: dict[str, Sequence[Call]]
 
 
 def in_turn(contestants: dict[str, Sequence[Call]], always: Sequence[str] = ()) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """The fastest exact nanmedian and nanquantile, and array ops that are right on empty arrays."""
 
+from fastops import numpy as numpy
 from fastops import sparse, static
 from fastops._cpu.targets import get_instruction_set
 from fastops._cpu.threads import get_num_threads, set_num_threads

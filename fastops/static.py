@@ -99,6 +99,7 @@ class Program:
     def __init__(self) -> None:
         self._nodes: list[_Node] = []
         self._values: dict[str, Value] = {}
+        self._inputs: set[str] = set()
         self._lock = threading.Lock()
 
     def record(self, op: Op, inputs: tuple[Any, ...], name: str | None) -> tuple[Value, ...]:
@@ -122,8 +123,10 @@ class Program:
         self, op: Op | None, inputs: tuple[Any, ...], metas: tuple[Meta, ...], name: str | None
     ) -> tuple[Value, ...]:
         with self._lock:
-            if op is None and name in self._values:
-                raise ValueError(f"name={name!r} is taken in this program")
+            if op is None and name is not None:
+                if name in self._values:
+                    raise ValueError(f"name={name!r} is taken in this program")
+                self._inputs.add(name)
             outputs = []
             for meta, suffix in zip(metas, ("", "_indices"), strict=False):
                 label = (name or f"{op and op.name}_{len(self._nodes)}") + suffix
@@ -318,8 +321,8 @@ class Executor:
         if isinstance(fetch_list, (Value, str)):
             fetch_list = [fetch_list]
         fetches = [program._find(value) for value in fetch_list or ()]
-        for name in feed:
-            program._find(str(name))
+        for name in feed.keys() - program._inputs:
+            raise ValueError(f"the program has no input named {name!r}")
         steps = program._schedule(fetches)
         arrays = {
             id(node.outputs[0]): backend.upload(_check_feed(node.outputs[0], feed))

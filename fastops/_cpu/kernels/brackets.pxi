@@ -103,8 +103,18 @@ cdef inline intp least_store(const Layout* layout) noexcept nogil:
     return max(layout.largest, layout.sample_size) + STRIDE
 
 
-cdef inline intp spare_size(const Layout* layout) noexcept nogil:
-    return max(layout.largest, 2 * (layout.sample_size + STRIDE)) + OVERREAD
+cdef inline intp spare_size(const Layout* layout, int worker) noexcept nogil:
+    """The first thread also selects from a copy of the sample."""
+    return max(layout.largest, 2 * (layout.sample_size + STRIDE) * (worker == 0)) + OVERREAD
+
+
+cdef void squeeze(Layout* layout, intp budget, int spares) noexcept nogil:
+    """Trade memory for passes: brackets take turns, and those that are too large are split."""
+    cdef intp fair = max(budget // (spares + 2), capacity_for(MIN_ROOM, layout.threads))
+    layout.largest = min(layout.largest, fair)
+    layout.store_size = max(
+        budget - spare_size(layout, 0) - (spares - 1) * layout.largest, least_store(layout)
+    )
 
 
 cdef bint add_bracket(

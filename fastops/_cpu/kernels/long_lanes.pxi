@@ -8,6 +8,7 @@ cdef enum:
     MIN_SCAN_RUN = 2 * STRIDE
     MAX_GROUP = 256 // KEY_BYTES
     MAX_SAMPLE = 1 << 20
+    SCANNER_BYTES = 256 * 1024  # at most, beside its spare
 
 cdef enum Phase:
     SCAN, SETTLE, FIND
@@ -73,7 +74,9 @@ cdef class LongLanes(Selector):
             scanner = &self.scanners[worker]
             scanner.block = self.take_keys(batch * self.pitch + OVERREAD)
             scanner.stage = self.take_keys(stage_keys(batch) if job.source.across else 0)
-            scanner.spare = self.take_keys(spare_size(&self.layout) * (worker < self.settlers))
+            scanner.spare = self.take_keys(
+                spare_size(&self.layout, worker) if worker < self.settlers else 0
+            )
             scanner.progress = <Progress*>self.take(batch * MAX_BRACKETS, sizeof(Progress))
             scanner.census = <Census*>self.take(batch, sizeof(Census))
         return 0
@@ -81,30 +84,34 @@ cdef class LongLanes(Selector):
     cdef intp fit_budget(self, const Job* job, int threads) noexcept:
         """Set the layout and return the batch size, giving up the cheapest thing first."""
         cdef intp length = job.source.positions.size, batch = group_size(&job.source)
-        cdef intp most = clamp(length // 16, 1, MAX_SAMPLE), budget = job.budget // KEY_BYTES
-        # This balances the cost of the sample against that of the keys it fails to rule out.
+        cdef intp most = clamp(length // 16, 1, MAX_SAMPLE)
+        cdef intp budget = (job.budget - threads * SCANNER_BYTES) // KEY_BYTES
+        # This balances the cost of the sample against that of the keys that it fails to rule out.
         # Lanes that are read together share the cache lines of their samples.
-        cdef intp sample_size = <intp>pow(
-            length * min(job.q_count, 4) * min(batch, 4) / 12.0, 2 / 3.0
-        )
-        cdef intp affordable = 4 * sample_size
-        cdef bint can_grow
+        cdef intp wanted = <intp>pow(length * min(job.q_count, 4) * min(batch, 4) / 12.0, 2 / 3.0)
+        cdef Layout larger
+        self.layout = lay_out(job, clamp(wanted, 1, most), threads)
         self.settlers = min(threads, batch * min(job.q_count, WIDE_BRACKETS))
-        while True:
-            self.layout = lay_out(job, clamp(sample_size, 1, most), threads)
-            spares = self.settlers * spare_size(&self.layout)
-            if batch * self.layout.store_size + spares <= budget:
-                return batch
-            can_grow = sample_size < most and job.q_count <= FEW_QUANTILES
+        while self.keys_needed(self.layout, batch) > budget:
+            larger = lay_out(job, min(self.layout.sample_size * 3 // 2 + 1, most), threads)
             if self.settlers > 4:
                 self.settlers //= 2
-            elif can_grow and (sample_size < affordable or batch * KEY_BYTES < 2 * CACHE_LINE):
-                sample_size += sample_size // 2 + 1
+            elif (
+                job.q_count <= FEW_QUANTILES
+                and self.keys_needed(larger, batch) < self.keys_needed(self.layout, batch)
+                and (larger.sample_size < 6 * wanted or batch * KEY_BYTES < 2 * CACHE_LINE)
+            ):
+                self.layout = larger
             elif batch > 1:
                 batch = divide_up(batch, 2)
-            else:  # brackets take turns
-                self.layout.store_size = max(budget - spares, least_store(&self.layout))
-                return 1
+            else:
+                squeeze(&self.layout, budget, self.settlers)
+                break
+        return batch
+
+    cdef intp keys_needed(self, Layout layout, intp batch) noexcept:
+        cdef intp spares = spare_size(&layout, 0) + (self.settlers - 1) * spare_size(&layout, 1)
+        return batch * layout.store_size + spares
 
     cdef int open(self, intp stop) except -1 nogil:
         self.folded = self.counted = False

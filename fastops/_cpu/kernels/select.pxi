@@ -3,6 +3,7 @@
 cdef enum:
     GIL_FREE_ITEMS = 4096  # with fewer, handing over the GIL is a large part of the call
     MAX_SLICE_ITEMS = 1 << 22  # what a thread does between two chances to stop
+    MAX_SCRATCH = 1 << 30  # bytes; a mapped file may be far larger than memory
     TEAM_OVERHEAD = 64 * 1024 // KEY_BYTES  # for threads to meet after each pass, in items
 
 # Rough costs, to choose the number of threads
@@ -170,7 +171,7 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
     if job.q_count > 1 and strategy != SHORT and not wants_full_sort(job):
         q_order = cnp.PyArray_ArgSort(cnp.PyArray_Ravel(qs, cnp.NPY_CORDER), 0, cnp.NPY_QUICKSORT)
         job.q_order = <intp*>cnp.PyArray_BYTES(q_order)
-    job.budget = max(LIMITS.scratch_bytes, items // 11 * job.source.code.itemsize)
+    job.budget = clamp(items // 11 * job.source.code.itemsize, LIMITS.scratch_bytes, MAX_SCRATCH)
     if items + lanes * job.q_count < GIL_FREE_ITEMS:
         return new_selector(job, strategy).reduce(0, lanes)
 
@@ -183,7 +184,7 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
     cdef LongLanes team
     if strategy == LONG and shares_passes(job, threads):
         team = LongLanes.__new__(LongLanes)
-        team.allocate(job, threads, True)
+        team.allocate(job, min(threads, 4 + job.budget // (8 * SCANNER_BYTES)), True)
         return team.reduce(0, lanes)
     return share_lanes(job, strategy, min(threads, lanes))
 

@@ -67,7 +67,7 @@ cdef inline void fill_row(
         i += 1
 
 
-def fill_triangle(cnp.ndarray pairs, tuple trapezoid):
+def fill_triangle(cnp.ndarray pairs, trapezoid):
     """Write the row and column indices of a trapezoid into the two rows of `pairs`."""
     cdef TriangleFill task = TriangleFill.__new__(TriangleFill)
     (

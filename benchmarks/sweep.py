@@ -1,0 +1,132 @@
+"""Cases drawn at random from the whole space, since a user's array is never in a table."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from benchmarks import other_contests
+from benchmarks.interfaces import INTERFACES
+from benchmarks.order_contests import against_peers
+from benchmarks.timing import Contest
+from benchmarks.workloads import LAYOUTS, PATTERNS, Case
+
+DTYPES = (
+    *["float32", "float64"] * 5, "float16", "bool", "int8", "uint8", "int16", "uint16", "int32",
+    "uint32", "int64", "uint64", "timedelta64[ns]",
+)  # fmt: skip
+FEW_LANES = (1, 1, 2, 3, 5, 7, 20)
+
+
+def _pick(rng: np.random.Generator, options: Any) -> Any:
+    return options[rng.integers(len(options))]
+
+
+def _log_uniform(rng: np.random.Generator, low: float, high: float) -> int:
+    return round(math.exp(rng.uniform(math.log(low), math.log(high))))
+
+
+def _split(rng: np.random.Generator, size: int, parts: int) -> list[int]:
+    sizes = []
+    for _ in range(parts - 1):
+        sizes.append(_log_uniform(rng, 1, size))
+        size = max(1, size // sizes[-1])
+    sizes.append(size)
+    if rng.random() < 0.2:  # strides that are powers of two
+        return [1 << round(math.log2(size)) for size in sizes]
+    return sizes
+
+
+def _shape_and_axis(rng: np.random.Generator, size: int) -> tuple[tuple[int, ...], Any]:
+    lanes = _pick(rng, FEW_LANES) if rng.random() < 0.3 else size // _log_uniform(rng, 2, size / 8)
+    reduced = _split(rng, max(2, size // lanes), _pick(rng, [1, 1, 1, 2]))
+    kept = _split(rng, lanes, _pick(rng, [1, 1, 2, 3])) if lanes > 1 else []
+    order = rng.permutation(len(reduced) + len(kept)).tolist()
+    shape = tuple((reduced + kept)[index] for index in order)
+    axes = tuple(axis for axis, index in enumerate(order) if index < len(reduced))
+    return shape, None if not kept else axes if len(axes) > 1 else axes[0]
+
+
+def _suits(case: Case) -> bool:
+    """Whether the interface takes this case, and its own library can do the same job."""
+    is_plain = case.marker == "nan" and case.mode == "avg" and case.layout != "big-endian"
+    is_float = case.dtype in ("float32", "float64")
+    match case.interface:
+        case "fastops.numpy":
+            return is_plain and case.op != "nanmad" and not (case.q and case.dtype == "bool")
+        case "Tensor" | "static":
+            return case.marker != "mask"
+        case "pandas":
+            fits = len(case.shape) == 1 or (len(case.shape) == 2 and case.axis is not None)
+            return is_plain and is_float and fits and case.op != "quantile"
+        case "torch":
+            fits = not isinstance(case.axis, tuple) and case.op != "nanmad" and case.size < 2**24
+            return is_plain and is_float and fits and case.layout in ("C", "Fortran", "sliced")
+        case "xarray" | "dask":
+            return is_plain and is_float
+    return True
+
+
+def draw_order_case(rng: np.random.Generator, most_items: int) -> Case:
+    shape, axis = _shape_and_axis(rng, _log_uniform(rng, 1000, most_items))
+    op = _pick(rng, ["nanmedian"] * 3 + ["nanquantile"] * 2 + ["median", "quantile", "nanmad"])
+    count = _pick(rng, [1, 2, 3, 5, _log_uniform(rng, 5, 100)])
+    case = Case(shape, axis, _pick(rng, DTYPES), op)
+    lanes = case.size // math.prod(np.take(shape, range(len(shape)) if axis is None else axis).flat)
+    count = max(1, min(count, most_items // lanes))  # the output must fit too
+    markers = ["nan"] * 4 + ["mask", "nodata"] * (case.dtype not in ("bool", "timedelta64[ns]"))
+    case = replace(
+        case,
+        q=tuple(rng.random(count).round(3).tolist()) if "quantile" in op else None,
+        mode=_pick(rng, ["avg", "avg", "min"]) if "median" in op else "avg",
+        pattern=_pick(rng, ("normal",) * 4 + PATTERNS),
+        layout=_pick(rng, ("C",) * 4 + LAYOUTS),
+        missing=_pick(rng, [0, 0.01, 0.1, 0.1, 0.5, 0.9, 0.99]) if "nan" in op else 0,
+        in_blocks=bool(rng.random() < 0.3),
+        marker=_pick(rng, markers),
+    )
+    installed = [name for name in INTERFACES[4:] if find_spec(name)]
+    through = replace(case, interface=_pick(rng, [*INTERFACES[:4], *installed]))
+    return through if _suits(through) else case
+
+
+def draw_triangle(rng: np.random.Generator, most_items: int) -> Contest:
+    size = _log_uniform(rng, 1e6, max(1e6, most_items // 2))
+    short = _log_uniform(rng, 2, size**0.5) if rng.random() < 0.6 else int(size**0.5)
+    rows, cols = rng.permutation([short, size // short]).tolist()
+    side = _pick(rng, ["tril", "triu"])
+    # Up to the far corner, but keeping at least a quarter of the matrix.
+    offset = int(rng.integers(max(0, cols - rows) // 2, cols)) if side == "tril" else 0
+    offset -= int(rng.integers(max(0, rows - cols) // 2, rows)) if side == "triu" else 0
+    return other_contests.triangle(side, rows, cols, offset, _pick(rng, ["int32", "int64"]))
+
+
+def draw_elementwise(rng: np.random.Generator, most_items: int) -> Contest:
+    name = _pick(rng, other_contests.ELEMENTWISE)
+    dtypes = other_contests.dtypes_of(name)
+    shape = tuple(_split(rng, _log_uniform(rng, 1e5, max(1e5, most_items // 4)), 2))
+    x = other_contests.operand(shape, _pick(rng, dtypes))
+    other_shape = _pick(rng, [shape, shape, shape[1:], (shape[0], 1), ()])
+    y = other_contests.operand(other_shape, _pick(rng, [x.dtype, x.dtype, _pick(rng, dtypes)]), 1)
+    layout = _pick(rng, ["", "", "Fortran", "sliced"])
+    if layout:
+        x = np.asfortranarray(x) if layout == "Fortran" else np.repeat(x, 2, axis=1)[:, ::2]
+    inputs = (x, y)[: other_contests.ufunc_of(name).nin]
+    return other_contests.elementwise(name, *inputs, note=layout)
+
+
+def draw(seed: int, cases: int, most_items: int) -> Iterator[tuple[str, Contest]]:
+    """Each case has its own stream, so a longer sweep begins with a shorter one."""
+    for index in range(cases):
+        rng = np.random.default_rng([seed, index])
+        family = rng.random()
+        if family < 0.05:
+            yield "sweep: triangles", draw_triangle(rng, most_items)
+        elif family < 0.15:
+            yield "sweep: elementwise", draw_elementwise(rng, most_items)
+        else:
+            case = draw_order_case(rng, most_items)
+            yield f"sweep: {'order' if case.size >= 100_000 else 'small'}", against_peers(case)

@@ -1,0 +1,191 @@
+"""The fixed tables of the race. Each is a generator of contests, and its docstring is its title."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+import fastops
+from benchmarks import other_contests, workloads
+from benchmarks.interfaces import own_call, rival_call
+from benchmarks.order_contests import against_itself, against_peers, check
+from benchmarks.timing import Contest
+from benchmarks.workloads import COLUMNS, COMPOSITE, ONE_LANE, SPECTRA, Case, make_array
+
+Contests = Iterator[Contest]
+TABLES: dict[str, Callable[[], Contests]] = {}
+TYPICAL = (ONE_LANE, SPECTRA, COMPOSITE, COLUMNS)
+
+
+def table(function: Callable[[], Contests]) -> Callable[[], Contests]:
+    TABLES[function.__name__] = function
+    return function
+
+
+def only(contest: Contest, *names: str) -> Contest:
+    kept = {
+        name: calls for name, calls in contest.contestants.items() if name in ("fastops", *names)
+    }
+    return replace(contest, contestants=kept)
+
+
+@table
+def median() -> Contests:
+    """nanmedian against the fastest peer"""
+    return (against_peers(case, also=("numpy",)) for case in workloads.MEDIAN_TABLE)
+
+
+@table
+def quantile() -> Contests:
+    """nanquantile at 0.1, 0.5 and 0.9 against the fastest peer"""
+    return (against_peers(case, also=("numpy",)) for case in workloads.QUANTILE_TABLE)
+
+
+@table
+def mad() -> Contests:
+    """nanmad against SciPy and astropy"""
+    for case in workloads.MAD_TABLE:
+        x = make_array(case)
+        calls = {name: [rival_call(name, case, x)] for name in ("scipy", "astropy")}
+        check(case, x, own_call(case, x)())
+        yield Contest(str(case), case.size, {"fastops": [own_call(case, x)], **calls})
+
+
+@table
+def small() -> Contests:
+    """nanmedian of small arrays against the fastest peer"""
+    return (against_peers(case, also=("numpy",)) for case in workloads.SMALL_TABLE)
+
+
+@table
+def many_quantiles() -> Contests:
+    """5,000 quantiles against one np.sort"""
+    q = tuple(np.random.default_rng(0).random(5000).tolist())
+    for size in (10_000, 100_000, 1_000_000, 10_000_000):
+        case = Case((size,), None, "float64", "nanquantile", q)
+        arrays = [make_array(case, seed) for seed in range(max(1, 100_000 // size))]
+        calls = {"fastops": partial(own_call, case), "np.sort": lambda x: partial(np.sort, x)}
+        check(case, arrays[0], own_call(case, arrays[0])())
+        yield Contest(str(case), size, {name: list(map(f, arrays)) for name, f in calls.items()})
+
+
+@table
+def reads() -> Contests:
+    """nanmedian of one long lane against one read, a.max()"""
+    for dtype in ("float32", "float64"):
+        x = make_array(case := replace(ONE_LANE, dtype=dtype))
+        yield Contest(str(case), case.size, {"fastops": [own_call(case, x)], "a.max": [x.max]})
+
+
+@table
+def patterns() -> Contests:
+    """Awkward data against normal data"""
+    for case in TYPICAL:
+        for pattern in workloads.PATTERNS[1:]:
+            yield against_itself(replace(case, pattern=pattern), pattern="normal")
+        yield against_itself(replace(case, missing=0.99), missing=0.1)
+
+
+@table
+def markers() -> Contests:
+    """nodata, masks and big-endian data against the same data clean"""
+    for case in (replace(case, dtype=dtype) for dtype in ("float32", "uint16") for case in TYPICAL):
+        yield against_itself(replace(case, marker="nodata"), marker="nan")
+        yield against_itself(replace(case, marker="mask"), marker="nan")
+        yield against_itself(replace(case, layout="big-endian"), layout="C")
+
+
+@table
+def scaling() -> Contests:
+    """Ten times the data against ten calls on the original"""
+    for case in TYPICAL:
+        largest = int(np.argmax(case.shape))
+        shape = tuple(size * (10 if axis == largest else 1) for axis, size in enumerate(case.shape))
+        large = replace(case, shape=shape)
+        x = make_array(large)
+        parts = [own_call(case, part.copy()) for part in np.split(x, 10, largest)]
+        calls = {"fastops": [own_call(large, x)], "ten calls": [lambda p=parts: [f() for f in p]]}
+        yield Contest(str(large), large.size, calls)
+
+
+@table
+def triangles() -> Contests:
+    """tril_indices against NumPy and torch"""
+    return (other_contests.triangle("tril", n, n) for n in workloads.TRIANGLE_SIZES)
+
+
+@table
+def triangle_fill() -> Contests:
+    """tril_indices against allocating and filling its result"""
+    for contest in triangles():
+        fill = partial(np.full, (2, contest.size), 1)
+        yield replace(contest, contestants=only(contest).contestants | {"np.full": [fill]})
+
+
+@table
+def elementwise() -> Contests:
+    """Elementwise ops against NumPy and torch"""
+    for size in (100_000, 4_000_000):
+        for name in other_contests.ELEMENTWISE:
+            for dtype in other_contests.dtypes_of(name):
+                yield other_contests.same_shape(name, dtype, size)
+
+
+@table
+def logical() -> Contests:
+    """Logical ops on floats against NumPy's, and on more data against np.equal"""
+    for dtype in ("float32", "float64"):
+        for name in ("logical_and", "logical_or", "logical_xor"):
+            yield only(other_contests.same_shape(name, dtype, 100_000), "numpy")
+            large = other_contests.same_shape(name, dtype, 10_000_000)
+            equal = partial(np.equal, *large.contestants["numpy"][0].args)
+            yield replace(large, contestants=only(large).contestants | {"np.equal": [equal]})
+
+
+@table
+def overhead() -> Contests:
+    """Tiny calls against NumPy, layers against the bare call, and the import against NumPy's"""
+    for name in ("log", "equal", "bitwise_left_shift"):
+        for size in (0, 10):
+            yield only(other_contests.same_shape(name, "int64", size), "numpy")
+    for interface in ("fastops.numpy", "Tensor", "static"):
+        yield against_itself(Case((10,), None, interface=interface), interface="numpy")
+    imports = {
+        name: [partial(subprocess.run, [sys.executable, "-c", f"import {name}"], check=True)]
+        for name in ("fastops", "numpy")
+    }
+    yield Contest("start Python and import", 0, imports)
+
+
+@table
+def backward() -> Contests:
+    """nanmedian forward and backward against torch"""
+    import torch
+
+    for shape, axis in [((1_000_000,), None), ((1000, 1000), 1)]:
+        x = make_array(case := Case(shape, axis))
+        ours, theirs = (
+            fastops.to_tensor(x, stop_gradient=False),
+            torch.tensor(x, requires_grad=True),
+        )
+
+        def run_ours(x: fastops.Tensor = ours, axis: int | None = axis) -> None:
+            x.clear_grad()
+            x.nanmedian(axis).backward()
+
+        def run_theirs(x: torch.Tensor = theirs, axis: int | None = axis) -> None:
+            x.grad = None
+            (x.nanmedian() if axis is None else x.nanmedian(axis).values.sum()).backward()
+
+        yield Contest(str(case), case.size, {"fastops": [run_ours], "torch": [run_theirs]})
+
+
+@table
+def dask() -> Contests:
+    """Dask arrays in four chunks along the first axis, against dask.array's functions"""
+    for case in (*TYPICAL, *workloads.QUANTILE_TABLE[:4]):
+        large = replace(case, shape=(case.shape[0] * 4, *case.shape[1:]), interface="dask")
+        yield against_peers(large)

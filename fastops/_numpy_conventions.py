@@ -1,0 +1,115 @@
+"""Decides whether a NumPy call suits the kernels, and dresses the result as NumPy would."""
+
+import warnings
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from fastops._core.containers import find_adapter
+from fastops._core.dtypes import FLOAT64, DType, Kind, native, ordered_kind
+from fastops._cpu.backend import CPU
+from fastops._dispatch import apply, unbox
+from fastops.ops.order_arguments import median_op, quantile_op
+from fastops.ops.order_rule import OrderStatistic
+
+NO_VALUE = np._NoValue  # type: ignore[attr-defined]
+
+
+class _ForNumPyError(Exception):
+    """The kernels do not cover this call, or NumPy has an exception of its own for it."""
+
+
+def _as_input(a: Any) -> Any:
+    """A plain array, or a masked array or quantity for an adapter."""
+    if type(a) is ndarray:
+        return a
+    found = find_adapter(type(a))
+    if found and found[1].kind in ("masked array", "quantity with a unit"):
+        return a
+    if isinstance(a, (list, tuple)) and np.ma.MaskedArray in set(map(type, a)):
+        return np.ma.array(a)
+    if hasattr(a, "__array_function__") and type(a) is not np.memmap:
+        raise _ForNumPyError
+    return np.asarray(a)
+
+
+@lru_cache(maxsize=256)
+def _numpy_dtype(name: str, dtype: DType, method: Any, q_type: Any, q_ndim: int) -> DType | None:
+    """NumPy's rules vary with its version, so ask it on two values. None if it raises."""
+    options: dict[str, Any] = {}
+    if q_type is not None:
+        q = q_type(0) if isinstance(q_type, type) else np.zeros((1,) * q_ndim, q_type)
+        options = {"q": q, "method": method}
+    try:
+        return native(getattr(np, name)(np.ones(2, np.int8).astype(dtype), **options).dtype)
+    except (TypeError, ValueError):
+        return None
+
+
+def _op_and_dtype(
+    name: str, x: Any, axis: Any, keepdims: Any, quantile: dict[str, Any]
+) -> tuple[OrderStatistic, DType]:
+    dtype = getattr(x, "dtype", None)
+    kind = ordered_kind(dtype) if isinstance(dtype, np.dtype) else None
+    if dtype is None or kind is None or not x.ndim or not x.size:
+        raise _ForNumPyError
+    if axis is not None and (type(axis) is not int or not -x.ndim <= axis < x.ndim):
+        axis = normalize_axis_tuple(axis, x.ndim)
+    keepdims = keepdims is not NO_VALUE and bool(keepdims)
+    if not quantile:
+        op = median_op(name, axis, keepdims, None, None, "avg")
+        wanted = _numpy_dtype(name, dtype, None, None, 0)
+    else:
+        q, method = quantile["q"], quantile["method"]
+        q = q if type(q) in (int, float) else np.asanyarray(q)
+        is_plain = type(q) in (int, float) or (type(q) is ndarray and q.size and q.dtype != object)
+        if quantile["weights"] is not None or not is_plain:
+            raise _ForNumPyError
+        wanted = _numpy_dtype(name, dtype, method, getattr(q, "dtype", type(q)), np.ndim(q))
+        if name.endswith("percentile"):
+            q = np.divide(q, 100, dtype=FLOAT64) if type(q) is ndarray else q / 100
+        own_name = name.replace("percentile", "quantile")
+        op = quantile_op(own_name, axis, keepdims, None, None, method, q)
+        if wanted is not None and wanted.kind in "biu" and method == "linear":
+            op = op.replace(method="lower")  # integer q, so 0 or 1
+    if kind == Kind.TIME and (wanted is not None or not quantile):
+        return op, native(dtype)  # NumPy has no median of dates
+    if wanted is None or ordered_kind(wanted) is None:
+        raise _ForNumPyError
+    return op, wanted
+
+
+def reduce_like_numpy(
+    name: str, a: Any, axis: Any, out: Any, keepdims: Any, **quantile: Any
+) -> Any:
+    try:
+        x = _as_input(a)
+        op, dtype = _op_and_dtype(name, x, axis, keepdims, quantile)
+        plan = op.plan(x)
+        if out is not None:
+            if not isinstance(out, ndarray) or out.shape != plan.shape:
+                raise _ForNumPyError
+            if out.dtype != dtype and not out.dtype.kind == dtype.kind == "f":
+                raise _ForNumPyError
+    except (_ForNumPyError, TypeError, ValueError):
+        op = None
+    if op is None:
+        return getattr(np, name)(a, axis=axis, out=out, keepdims=keepdims, **quantile)
+
+    if dtype.kind == "f" and (dtype if out is None else out.dtype) != plan.formula.result_dtype:
+        op = op.replace(widened=True)
+    if type(x) is ndarray:
+        values, _, is_empty = op.select(CPU, x, None, op.statistic.skips_nan)
+        if is_empty is not None and np.count_nonzero(is_empty):
+            warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=3)
+    else:
+        (values,) = apply(op, (x,))
+    if out is None:
+        return unbox(values if values.dtype == dtype else values.astype(dtype))
+    if find_adapter(type(out)) != find_adapter(type(values)):
+        raise TypeError(f"out must be a {type(values).__name__}, like the result")
+    out[...] = values
+    return out

@@ -1,0 +1,230 @@
+"""Threads, forks, signals, memory and imports: how the library behaves in a process."""
+
+import gc
+import os
+import subprocess
+import sys
+import textwrap
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from threading import Event
+
+import awkward
+import numpy as np
+import pytest
+
+import fastops
+from fastops._cpu import targets
+
+
+def run_python(code, **environment):
+    prelude = "import os, sys, time, numpy as np, fastops\n"
+    inherited = {k: v for k, v in os.environ.items() if not k.endswith(("_THREADS", "OPS_CPU"))}
+    done = subprocess.run(
+        [sys.executable, "-W", "ignore", "-c", prelude + textwrap.dedent(code)],
+        env=inherited | environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    return (done.stdout + done.stderr).strip()
+
+
+def test_import_loads_nothing_heavy():
+    heavy = "{'numba', 'torch', 'dask', 'pandas', 'xarray', 'numpy.ma', 'concurrent.futures'}"
+    assert run_python(f"fastops.median([1, 2]); print({heavy} & set(sys.modules))") == "set()"
+
+
+def test_demo():
+    output = run_python("from fastops.__main__ import main; print(main(['demo']))")
+    assert targets.available_targets()[-1] in output
+    assert output.endswith("The results are identical.\n0")
+
+
+def test_environment_variables():
+    show = "print(fastops.get_num_threads(), fastops.get_instruction_set())"
+    assert run_python(show, OMP_NUM_THREADS="5,1", FASTOPS_CPU="Baseline") == "5 baseline"
+    assert run_python(show, OMP_NUM_THREADS="5", FASTOPS_NUM_THREADS="3").startswith("3 ")
+    assert "FASTOPS_NUM_THREADS='0' must be" in run_python(show, FASTOPS_NUM_THREADS="0")
+    assert "FASTOPS_CPU='sse' must be one of" in run_python(show, FASTOPS_CPU="sse")
+
+
+def test_set_num_threads():
+    fastops.set_num_threads(np.int8(7))
+    for count, error in [(0, ValueError), (2000, ValueError), (2.0, TypeError)]:
+        with pytest.raises(error, match=f"count={count}"):
+            fastops.set_num_threads(count)
+    assert fastops.get_num_threads() == 7
+
+
+@pytest.mark.kernel
+def test_many_python_threads_at_once(rng):
+    fastops.set_num_threads(4)
+    x = rng.standard_normal((300, 1000))
+    calls = [
+        (lambda: fastops.median(x), np.median(x)),
+        (lambda: fastops.median(x, 0), np.median(x, 0)),
+        (lambda: fastops.median(x, 1), np.median(x, 1)),
+        (lambda: fastops.logical_xor(x, x[0] > 0), np.logical_xor(x, x[0] > 0)),
+        (lambda: fastops.tril_indices(500, 500), np.tril_indices(500)),
+    ]
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(lambda call: np.array_equal(call[0](), call[1]), calls * 40))
+
+
+@pytest.mark.kernel
+def test_an_input_that_changes_meanwhile_does_no_harm(rng, threads, set_limits):
+    set_limits(medium_bytes=4096, margin=0.0)
+    x, done = rng.standard_normal(50_000), Event()
+    versions = [x.copy(), np.sort(x), np.zeros_like(x), np.full_like(x, np.nan)]
+
+    def scribble():
+        while not done.is_set():
+            for version in versions:
+                x[:] = version
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(scribble)
+        try:
+            for _ in range(60):
+                with suppress(RuntimeError):
+                    assert 0 <= fastops.nanmedian(x, 0, mode="min").indices < x.size
+                    assert not fastops.nanmad(x) < 0
+        finally:
+            done.set()
+    assert fastops.nanmedian(versions[0]) == np.median(versions[0])
+
+
+def test_fork_and_exit():
+    code = """
+        import atexit, threading
+        x = np.arange(2_000_001.0)
+        atexit.register(lambda: print(fastops.median(x)))
+        for _ in range(10):
+            fastops.median(x)
+            if not (child := os.fork()):
+                right = fastops.median(x) == 1e6 and threading.active_count() > 1
+                os._exit(0 if right else 1)
+            assert os.waitpid(child, 0)[1] == 0
+        time.sleep(0.01)
+    """
+    assert run_python(code, FASTOPS_NUM_THREADS="3") == "1000000.0"
+
+
+@pytest.mark.parametrize("count", ["1", "3"])
+def test_ctrl_c_stops_calls_that_would_take_hours(count):
+    code = """
+        import signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        values = np.random.default_rng(0).integers(0, 9, 1 << 20).astype("f4")
+        for shape, axis in [((1 << 22, 1 << 20), None), ((1 << 22, 1 << 20), 1),
+                            ((1 << 22, 1 << 20), 0), ((1 << 27, 500), 1)]:
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            try:
+                fastops.nanmedian(np.broadcast_to(values[: shape[1]], shape), axis)
+            except KeyboardInterrupt:
+                print(fastops.median(values), end=" ")
+    """
+    assert run_python(code, FASTOPS_NUM_THREADS=count) == "4.0 4.0 4.0 4.0"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_failed_allocation_is_a_memory_error():
+    code = """
+        import resource
+        x = np.broadcast_to(np.arange(1000.0), (100_000, 1000))
+        fastops.median(x[:1])
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**20, resource.RLIM_INFINITY))
+        try:
+            fastops.median(x)
+        except MemoryError:
+            resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+            print(fastops.median(x))
+    """
+    assert run_python(code) == "499.5"
+
+
+def traced(call):
+    """The bytes that a call leaves allocated, and the most that it held."""
+    tracemalloc.start()
+    try:
+        call()
+        gc.collect()  # which also empties the free lists
+        return tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+
+def test_nothing_leaks_over_100_000_calls(rng):
+    small, large = rng.random((4, 5)), rng.random(40_000)
+    frequent = [
+        lambda: fastops.nanmedian(small, 0, mode="min"),
+        lambda: fastops.nanmad(small),
+        lambda: fastops.tril_indices(3, 3),
+        lambda: fastops.bitwise_right_shift(3, 1, False),
+    ]
+    rare = [lambda: fastops.quantile(large, [0.1, 0.9]), lambda: fastops.log(large)]
+
+    def run(rounds):
+        for round_ in range(rounds):
+            for call in frequent + rare * (round_ % 25 == 0):
+                call()
+
+    run(100)
+    references = sys.getrefcount(small), sys.getrefcount(large), sys.getrefcount(large.dtype)
+    assert traced(lambda: run(25_000))[0] < 20_000
+    assert references == (
+        sys.getrefcount(small),
+        sys.getrefcount(large),
+        sys.getrefcount(large.dtype),
+    )
+
+
+@pytest.mark.parametrize("count", [1, 2, 64])
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [
+        ((8_000_000,), 0),
+        ((400_000, 20), 0),
+        ((8000, 1000), 0),
+        ((80, 100_000), 1),
+        ((400, 20_000), 0),
+    ],
+)
+def test_extra_memory_is_bounded(rng, shape, axis, count):
+    fastops.set_num_threads(count)
+    pattern = awkward.pick(rng, ["random", "two-valued", "mostly-zero", "periodic"])
+    x = np.resize(awkward.array(rng, (1_000_000,), "f8", pattern, "c"), shape)
+    x = np.ma.MaskedArray(x.view(">f8"), x > 1) if count == 2 else x
+    deciles = np.linspace(0.05, 0.95, 10)
+    for call in (
+        lambda: fastops.nanmad(x, axis),
+        lambda: fastops.nanmedian(x, axis, mode="min"),
+        lambda: fastops.nanquantile(x, deciles, axis),
+    ):
+        assert traced(call)[1] < 16e6 + 10 * 9 * x.size // shape[axis]
+
+
+def test_elementwise_ops_make_no_temporary():
+    x, out = np.ones(4_000_000, ">i4"), np.empty(4_000_000)
+    assert traced(lambda: fastops.log(x, out=out))[1] < 1e6
+    out.fill(2)
+    assert traced(lambda: fastops.log(out, out=out[:]))[1] < 1e6
+
+
+def test_more_than_2_to_the_31_items():
+    x = np.broadcast_to(np.arange(-100, 101, dtype=np.int8).repeat(1000), (11_000, 201_000))
+    assert x.size > 2**31
+    assert fastops.quantile(x, [0.5, 1], method="lower").tolist() == [0, 100]
+
+
+@pytest.mark.huge
+def test_indices_beyond_2_to_the_31():
+    x = np.zeros(2**32 + 11, np.int8)
+    x[2**31 + 5 :] = 2
+    x[2**31 + 7] = 1
+    assert fastops.median(x, 0, mode="min") == (1, 2**31 + 7)
+    assert fastops.nanmad(x) == 1
+    assert fastops.equal(x, 1).argmax() == 2**31 + 7

@@ -1,0 +1,90 @@
+"""torch tensors on the CPU."""
+
+import awkward
+import numpy as np
+import oracle
+import pytest
+
+import fastops
+from fastops._cpu.backend import CpuBackend
+
+torch = pytest.importorskip("torch")
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64", "int16", "bool"])
+def test_tensors_give_tensors(rng, dtype):
+    data = np.array(awkward.array(rng, (7, 30), dtype, "random", "c"))
+    x = torch.from_numpy(data.astype(float)).to(getattr(torch, dtype)).T
+    values, indices = fastops.nanmedian(x, 0, mode="min")
+    assert (values.dtype, indices.dtype) == (x.dtype, torch.int64)
+    values = values.double().numpy().astype(dtype)
+    oracle.check_quantiles(values, data.T, axis=0, method="lower", indices=indices.numpy())
+    assert fastops.nanquantile(x, torch.tensor([0.1, 0.9])).shape == (2,)
+    assert fastops.nanmad(x[:0]).isnan()
+    assert torch.equal(fastops.not_equal(x, x[0]), x != x[0])
+    assert torch.equal(fastops.logical_or(np.zeros(7), x), x != 0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_data_is_not_copied(monkeypatch, dtype):
+    addresses, select = [], CpuBackend.select
+
+    def spy(plan, x, *rest):
+        addresses.append(x.ctypes.data)
+        return select(plan, x, *rest)
+
+    monkeypatch.setattr(CpuBackend, "select", staticmethod(spy))
+    x = torch.ones(4, 6, dtype=dtype, requires_grad=True)[1:, ::2].T
+    fastops.median(x)
+    assert addresses == [x.data_ptr()]
+
+
+def test_more_than_torch_quantile_takes():
+    x = torch.arange(2**24 + 1, dtype=torch.int32)
+    assert fastops.quantile(x, 0.25).item() == 2**22
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        fastops.nanmedian,
+        lambda x: fastops.median(x, 1, mode="min").values,
+        lambda x: fastops.quantile(x.T, [0.9, 0.2], 1, keepdim=True),
+        lambda x: fastops.nanmad(x, 1, scale="normal"),
+        lambda x: fastops.log(x * 2).sum(),
+        lambda x: fastops.log((x + 1j).conj()),
+    ],
+)
+def test_gradcheck(rng, function):
+    assert torch.autograd.gradcheck(
+        function, torch.tensor(rng.random((3, 6)) + 1, requires_grad=True)
+    )
+
+
+def test_half_precision_gradients_and_modified_inputs():
+    x = torch.tensor([1, 1, 3, 3, np.nan], dtype=torch.bfloat16, requires_grad=True)
+    fastops.nanmedian(x).backward()
+    assert x.grad.tolist() == [0.25] * 4 + [0]
+    y = x * 1
+    result = fastops.nanmedian(y)
+    y += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        result.backward()
+    with torch.no_grad():
+        assert not fastops.nanmedian(x).requires_grad
+
+
+def test_out_and_refusals():
+    x, out = torch.tensor([[1.0, 3.0]]), torch.zeros(1)
+    assert fastops.median(x, 1, out=out) is out
+    assert out.item() == 2
+    for call, error, message in [
+        (lambda: fastops.median(x, 1, out=out.double()), TypeError, "out has dtype"),
+        (lambda: fastops.median(x, 1, out=np.zeros(1, "f4")), TypeError, "a torch tensor"),
+        (lambda: fastops.median(x.to_sparse()), TypeError, "to_dense"),
+        (lambda: fastops.median(x.to("meta")), TypeError, "device meta"),
+        (lambda: fastops.median(x.to(torch.float8_e5m2)), TypeError, "float8_e5m2"),
+        (lambda: fastops.median([x, x]), TypeError, "Stack the items"),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
