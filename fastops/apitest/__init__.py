@@ -1,0 +1,1 @@
+"""Runs calls written in PaddleAPITest's notation, and checks them against NumPy."""

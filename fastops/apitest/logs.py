@@ -1,0 +1,71 @@
+"""The log folder: a checkpoint to resume from, and a file of configs for each outcome."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from fastops.apitest.outcome import Outcome, Verdict
+
+
+class _Record(NamedTuple):
+    config: str
+    mode: str
+    timeout: float
+    outcome: str
+    cause: str
+
+
+class LogFolder:
+    """The checkpoint is the truth. The other files follow it, with each config's latest outcome."""
+
+    def __init__(self, folder: Path, mode: str, timeout: float) -> None:
+        self._folder, self._mode, self._timeout = folder, mode, timeout
+        self._checkpoint = folder / "checkpoint.jsonl"
+        folder.mkdir(parents=True, exist_ok=True)
+        self._checkpoint.touch()
+        content = self._checkpoint.read_text("utf-8", "replace")
+        if content and not content.endswith("\n"):
+            _append(self._checkpoint, "")
+        self._latest: dict[str, _Record] = {}
+        for line in content.split("\n"):
+            with suppress(ValueError, TypeError):  # cut short by a kill, so its case runs again
+                record = _Record(**json.loads(line))
+                Outcome(record.outcome)
+                self._latest[record.config] = record
+        self._earlier = dict(self._latest)
+
+    def recall(self, config: str) -> Verdict | None:
+        """The verdict of an earlier run, if it still holds."""
+        record = self._earlier.get(config)
+        if record is None or record.mode != self._mode:
+            return None
+        outcome = Outcome(record.outcome)
+        if outcome in (Outcome.SKIP, Outcome.PARSE_ERROR):  # limits and line numbers change
+            return None
+        if outcome is Outcome.TIMEOUT and self._timeout > record.timeout:
+            return None
+        return Verdict(outcome, record.cause)
+
+    def add(self, config: str, verdict: Verdict) -> None:
+        record = _Record(config, self._mode, self._timeout, verdict.outcome.value, verdict.cause)
+        _append(self._checkpoint, json.dumps(record._asdict()))
+        _append(self._file_of(verdict.outcome), config)
+        self._latest[config] = record
+
+    def close(self) -> None:
+        """Drop the entries that repeat, or whose outcome has changed."""
+        for outcome in Outcome:
+            path = self._file_of(outcome)
+            if configs := [r.config for r in self._latest.values() if r.outcome == outcome.value]:
+                path.write_text("\n".join(configs) + "\n", "utf-8", "backslashreplace")
+            else:
+                path.unlink(missing_ok=True)
+
+    def _file_of(self, outcome: Outcome) -> Path:
+        return self._folder / f"api_config_{outcome.name.lower()}.txt"
+
+
+def _append(path: Path, line: str) -> None:
+    with path.open("a", encoding="utf-8", errors="backslashreplace") as file:
+        file.write(line + "\n")
