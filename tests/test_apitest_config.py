@@ -70,6 +70,7 @@ def test_methods_prefixes_and_interpolation():
         (f'paddle.log(Tensor([0, {2**63}],"int8"))', "even an empty one"),
         (f"paddle.log(0x{'f' * 4000})", "256 bits"),
         ("p\0a\0", "UTF-8"),
+        ("\x1b[32mpaddle.log(1)\x1b[0m", "colour"),
         ("paddle.log('\udcff')", "surrogate"),
         (f"paddle.log({'list[' * 20}1{']' * 20})", "nested"),
         (f"paddle.log({'[' * 2000}{']' * 2000})", "nested"),

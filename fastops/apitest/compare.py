@@ -33,6 +33,8 @@ def difference(actual: ndarray, expected: Expected) -> str | None:
 
 def _agree(got: ndarray, want: ndarray, slack: ndarray, expected: Expected) -> ndarray:
     agree: ndarray = got == want
+    if want.dtype.kind == "O":
+        agree |= (got != got) & (want != want)
     if not is_inexact(want.dtype) or (agree.all() and not expected.positive_zeros):
         return agree
     dtype = want.dtype

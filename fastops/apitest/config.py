@@ -102,6 +102,8 @@ def _syntax_tree(text: str) -> ast.expr:
         raise ParseError(f"the line is longer than {MAX_LENGTH} characters")
     if "\0" in text:
         raise ParseError("the line has NUL characters, as UTF-16 does: save the file as UTF-8")
+    if "\x1b" in text:
+        raise ParseError("the line has a terminal's colour or control codes: remove them")
     source = _STRING_OR_EMPTY_LIST.sub(lambda found: found[1] or "[]", text)
     try:
         with warnings.catch_warnings(action="ignore"):  # about escapes in strings

@@ -40,7 +40,9 @@ def require(condition: object, reason: str) -> None:
 
 
 def flag(value: Any, name: str) -> bool:
-    require(np.isscalar(value) and value in (True, False), f"{name} is not True or False")
+    require(
+        not as_array(value, name).ndim and value in (True, False), f"{name} is not True or False"
+    )
     return bool(value)
 
 
