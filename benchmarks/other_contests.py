@@ -1,4 +1,4 @@
-"""Contests of the triangles and elementwise ops against NumPy and torch, with our result checked."""
+"""Contests of the triangles and elementwise ops against NumPy and torch, with results checked."""
 
 from functools import partial
 from importlib.util import find_spec

@@ -16,7 +16,7 @@ PEERS: dict[str, Callable[[Case, np.ndarray], Call | None]] = {}
 
 
 def peer(name: str, module: str) -> Callable[..., Any]:
-    """Register `prepare(library, case, x)`, which gives the call to time, or None if it has none."""
+    """Register `prepare(library, case, x)`, which gives the call to time, or None."""
 
     def register(prepare: Callable[..., Call | None]) -> Callable[..., Call | None]:
         if find_spec(module.split(".")[0]):

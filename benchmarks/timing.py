@@ -17,7 +17,7 @@ OUT_OF_THE_RACE = 2.5  # times the best peer's first round
 
 
 def _one_round(calls: Sequence[Call]) -> float:
-    """The mean time of a call. `calls` differ in their input, or branch prediction would learn it."""
+    """The mean time of a call. Inputs differ, or branch prediction would learn one."""
     time.sleep(SETTLE_SECONDS)
     start = time.perf_counter()
     calls[0]()

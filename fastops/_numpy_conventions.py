@@ -15,7 +15,7 @@ from fastops._dispatch import apply, unbox
 from fastops.ops.order_arguments import median_op, quantile_op
 from fastops.ops.order_rule import OrderStatistic
 
-NO_VALUE = np._NoValue  # type: ignore[attr-defined]
+NO_VALUE = np._NoValue
 
 
 class _ForNumPyError(Exception):
@@ -68,7 +68,8 @@ def _op_and_dtype(
         is_plain = type(q) in (int, float) or (type(q) is ndarray and q.size and q.dtype != object)
         if quantile["weights"] is not None or not is_plain:
             raise _ForNumPyError
-        wanted = _numpy_dtype(name, dtype, method, getattr(q, "dtype", type(q)), np.ndim(q))
+        q_type: Any = q.dtype if type(q) is ndarray else type(q)
+        wanted = _numpy_dtype(name, dtype, method, q_type, np.ndim(q))
         if name.endswith("percentile"):
             q = np.divide(q, 100, dtype=FLOAT64) if type(q) is ndarray else q / 100
         own_name = name.replace("percentile", "quantile")

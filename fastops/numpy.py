@@ -317,13 +317,11 @@ def nanpercentile(
 
 
 def _indices(name: str, n: Any, k: Any, m: Any) -> tuple[np.ndarray, np.ndarray]:
-    sizes = (n, n if m is None else m)
-    if not all(type(value) is int or isinstance(value, np.integer) for value in (*sizes, k)):
-        rows, cols = getattr(np, name)(n, k, m)
+    m = n if m is None else m
+    if all(type(value) is int or isinstance(value, np.integer) for value in (n, m, k)):
+        rows, cols = triangle.indices_op(name, max(n, 0), max(m, 0), k, np.intp).compute(CPU)[0]
     else:
-        rows, cols = triangle.indices_op(
-            name, *(max(size, 0) for size in sizes), k, np.intp
-        ).compute(CPU)[0]
+        rows, cols = getattr(np, name)(n, k, m)
     return rows, cols
 
 

@@ -329,7 +329,7 @@ class Executor:
             for node, _ in steps
             if node.op is None
         }
-        fresh = set()  # results that nobody else holds
+        fresh: set[int] = set()  # results that nobody else holds
         for (op, inputs, outputs), last_used in steps:
             if op is not None:
                 operands = [arrays[id(x)] if type(x) is Value else x for x in inputs]

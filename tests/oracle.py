@@ -86,7 +86,7 @@ def lanes_of(array, axis):
 
 
 class Lanes:
-    """An input as rows of plain numbers, with the entries that are absent and those that are NaN."""
+    """An input as rows of plain numbers, with the entries that are absent or NaN."""
 
     def __init__(self, x, axis, nodata):
         data = np.asarray(x)

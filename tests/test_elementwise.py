@@ -134,6 +134,9 @@ def test_refusals_name_the_cause(size):
         fastops.equal(np.ones(2), np.ones(size))
     with pytest.raises(TypeError, match=r"bitwise_and.*x of dtype float32.*integers and bool"):
         fastops.bitwise_and(np.ones(size, np.float32), 1)
+    for y in (None, [10**23]):
+        with pytest.raises(TypeError, match="y has dtype object"):
+            fastops.logical_or(np.ones(size), y)
     with pytest.raises(OverflowError, match="y=300"):
         fastops.bitwise_or(np.ones(size, np.uint8), 300)
     with pytest.raises(TypeError, match="is_arithmetic='no'"):

@@ -26,13 +26,13 @@ def as_flag(value: Any, name: str) -> bool:
 
 def resolve_keepdim(keepdim: Any, keepdims: Any) -> bool:
     """`keepdims` is NumPy's spelling."""
-    keepdim = as_flag(keepdim, "keepdim")
+    ours = as_flag(keepdim, "keepdim")
     if keepdims is None:
-        return keepdim
-    keepdims = as_flag(keepdims, "keepdims")
-    if keepdim and not keepdims:
+        return ours
+    numpys = as_flag(keepdims, "keepdims")
+    if ours and not numpys:
         raise ValueError("keepdim=True and keepdims=False disagree: pass only one")
-    return keepdims
+    return numpys
 
 
 Axis = int | str | tuple[int | str, ...] | None

@@ -86,7 +86,8 @@ cdef class Task:
     cdef int share(self, Py_ssize_t slices, int workers) except -1:
         """Run every slice. Each thread has its own number below `workers`; the caller's is 0."""
         cdef int helpers = min(workers, slices) - 1
-        self.next_slice, self.slice_count = 1, slices  # the first is the caller's: its cache is warm
+        PyErr_CheckSignals()  # a call may be a long run of short tasks
+        self.next_slice, self.slice_count = 1, slices  # the caller's cache holds the first
         try:
             if helpers > 0:
                 wake(post(self, helpers))

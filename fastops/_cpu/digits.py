@@ -2,8 +2,8 @@
 
 A pass counts every piece, the counts are added up, and each wanted rank moves into the digit that
 holds it. Arrays here have the kept axes first. A state ends in (field, target), where the targets
-are the lower ranks of all quantiles and then the upper ones. Counts end in (region, digit + CENSUS):
-the first region also has the number of items present, a flag for NaN, and a checksum.
+are the lower ranks of all quantiles and then the upper ones. Counts end in (region, digit), and
+the first region has a census after its digits: items present, a flag for NaN, and a checksum.
 """
 
 import math
@@ -56,7 +56,7 @@ class DigitSelection:
     def count(
         self, piece: Any, state: ndarray | None, middles: ndarray | None, span: int, shift: int
     ) -> ndarray:
-        """`state` is None in the first pass. `middles` is the final state of the median, for a MAD."""
+        """`state` is None in the first pass. For a MAD, `middles` is the median's last state."""
         shape = tuple(piece.shape[axis] for axis in self.kept_axes)
         lanes = math.prod(shape)
         if state is None:

@@ -1,4 +1,4 @@
-"""Runs an elementwise op on NumPy arrays: NumPy's own loops or faster ones, shared among threads."""
+"""Runs an elementwise op on NumPy arrays: NumPy's loops or faster ones, shared among threads."""
 
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -48,7 +48,7 @@ def find_loop(op: Elementwise, dtypes: tuple[DType, ...], x_dtype: DType) -> "Lo
 
 def map_items(op: Elementwise, plan: MapPlan, inputs: tuple[Any, ...], out: ndarray | None) -> Any:
     """The result, which is not empty. A 0-d one may be a NumPy scalar."""
-    if (plan.size >= LOOP_ITEMS or op.fills_with_zeros) and plan.loop_dtypes:
+    if ((plan.size or 0) >= LOOP_ITEMS or op.fills_with_zeros) and plan.loop_dtypes:
         arrays = tuple(
             x if isinstance(x, ndarray) else np.array(x, dtype)
             for x, dtype in zip(inputs, plan.loop_dtypes, strict=False)

@@ -23,7 +23,7 @@ def _default_count() -> int:
                 f"FASTOPS_NUM_THREADS={own!r} must be an integer from 1 to {MAX_THREADS}"
             )
         return int(own)
-    # OpenMP allows a list, one count for each level of nesting. Other values are not ours to refuse.
+    # OpenMP allows a list, one count for each level of nesting. The rest is not ours to refuse.
     shared = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if shared.isdecimal() and int(shared) > 0:
         return min(int(shared), MAX_THREADS)

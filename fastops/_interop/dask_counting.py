@@ -100,7 +100,8 @@ class _Passes:
         return x, range(x.ndim)
 
     def select(self, middles: da.Array | None) -> da.Array:
-        plan, selection, state = self.plan, self.selection, None
+        plan, selection = self.plan, self.selection
+        state: Any = None
         count_axes = (*plan.kept_axes, _REGION, _DIGIT)
         for span, shift in self.spans:
             known = ((state, self.state_axes), (middles, self.state_axes))

@@ -23,7 +23,7 @@ class MaskedAdapter(Adapter):
 
     def reduce(self, op: Reduction, x: Any) -> tuple[Any, ...]:
         values, indices, is_empty = op.select(CPU, *_split(x, "x"), True)
-        masked = np.ma.MaskedArray(values, np.broadcast_to(is_empty, values.shape).copy())
+        masked: Any = np.ma.MaskedArray(values, np.broadcast_to(is_empty, values.shape).copy())
         if values.dtype == x.dtype:
             masked._fill_value = x._fill_value  # the setter refuses the default of narrow dtypes
         return (masked,) if indices is None else (masked, indices)

@@ -25,8 +25,13 @@ class UnitAdapter(Adapter):
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
         raise TypeError(
-            f"{op.name} would drop the unit of a quantity. Pass its values in a unit of your choice."
+            f"{op.name} would drop the unit of a quantity. Pass its values in the unit you want."
         )
+
+    def check_out(self, out: Any, output: Any) -> None:
+        super().check_out(out, output)
+        if hasattr(out, "magnitude") != hasattr(output, "magnitude"):
+            raise TypeError("out must be a quantity of the same library as x")
 
 
 ADAPTER = UnitAdapter()

@@ -25,6 +25,10 @@ def _broadcast(name: str, x: tuple[Any, ...], y: tuple[Any, ...] = ()) -> tuple[
 def _result_dtype(op: Elementwise, kinds: tuple[Any, ...]) -> DType:
     """Ask the ufunc, with no data. Each kind is a dtype or a Python scalar."""
     probes = [np.empty(0, kind) if isinstance(kind, np.dtype) else kind for kind in kinds]
+    if op.ufunc not in (np.equal, np.not_equal):
+        for label, kind in zip("xy", kinds, strict=False):
+            if isinstance(kind, np.dtype) and kind.hasobject:  # no rule gives the result's dtype
+                raise TypeError(f"{op.name} needs numbers, but {label} has dtype {kind}")
     try:
         with np.errstate(all="ignore"):
             dtype: DType = op.ufunc(*probes).dtype
@@ -39,8 +43,6 @@ def _result_dtype(op: Elementwise, kinds: tuple[Any, ...]) -> DType:
         if not op.name.startswith("bitwise"):
             takes = f"what numpy.{op.ufunc.__name__} does"
         raise TypeError(f"{op.name} cannot take {given}: it takes {takes}") from None
-    if op.fills_with_zeros and dtype.kind not in "iu":
-        raise TypeError(f"is_arithmetic=False needs integers of a fixed width, not dtype {dtype}")
     return dtype
 
 

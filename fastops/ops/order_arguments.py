@@ -90,7 +90,7 @@ def _mad_op(
     statistic = _statistic(name, axis, keepdim, keepdims, nodata)
     if isinstance(scale, str) and scale.lower() == "normal":
         scale = _NORMAL_SCALE
-    if isinstance(scale, bool) or not isinstance(scale, Real) or not 0 < scale < math.inf:
+    if isinstance(scale, bool) or not isinstance(scale, Real) or not 0 < float(scale) < math.inf:
         error = ValueError if isinstance(scale, (str, Real)) else TypeError
         raise error(f"scale={scale!r} must be a positive finite number or 'normal'")
     return OrderStatistic(statistic._replace(mad_scale=float(scale)), _HALF)

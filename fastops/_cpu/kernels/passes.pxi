@@ -1,7 +1,7 @@
 # Single passes over a run of keys. They work a STRIDE at a time, so `seal` the run first.
 #
 # Where a key is stored depends on the keys before it, and processors guarded against speculative
-# store bypass (most cloud machines) hold back each load until all earlier store addresses are known.
+# store bypass (most cloud machines) hold back each load until earlier store addresses are known.
 # So the passes that store load a stride ahead, which triples their speed there.
 
 cdef enum:

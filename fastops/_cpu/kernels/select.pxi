@@ -149,9 +149,9 @@ cdef class LaneSlices(Scratch):
     cdef intp lanes, slice_lanes
 
     cdef int run_slice(self, int worker, intp index) except -1 nogil:
-        cdef intp start = index * self.slice_lanes
+        cdef intp start = index * self.slice_lanes, stop = min(start + self.slice_lanes, self.lanes)
         if not (<Selector>self.workers[0]).job.source.collided:
-            (<Selector>self.workers[worker]).reduce(start, min(start + self.slice_lanes, self.lanes))
+            (<Selector>self.workers[worker]).reduce(start, stop)
         return 0
 
 

@@ -164,7 +164,9 @@ cdef class Selector(Scratch):
         return 0
 
 
-cdef inline void write_part(const Recipe* recipe, Pairs pairs, intp count, char* out) noexcept nogil:
+cdef inline void write_part(
+    const Recipe* recipe, Pairs pairs, intp count, char* out
+) noexcept nogil:
     if recipe.part == WEIGHT:
         memcpy(out, pairs.weight, count * sizeof(double))
         return

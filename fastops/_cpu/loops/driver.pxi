@@ -155,7 +155,7 @@ cdef class Mapping(Task):
 
 
 def numpy_loop(cnp.ufunc ufunc not None, tuple signature, tuple dtypes, double seconds):
-    """NumPy's own loop for `signature`, applied to `dtypes` of the same sizes. None if it has none."""
+    """NumPy's loop for `signature`, if it has one, applied to `dtypes` of the same sizes."""
     cdef Ufunc* table = <Ufunc*>ufunc
     if [dtype.itemsize for dtype in signature] != [dtype.itemsize for dtype in dtypes]:
         raise ValueError(f"{dtypes} cannot stand for {signature}")

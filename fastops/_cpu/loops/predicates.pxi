@@ -1,4 +1,4 @@
-# Logical ops on floats, and equality of float16 and complex numbers, which NumPy does not vectorise.
+# Logical ops on floats, and equality of float16 and complex numbers, which are scalar in NumPy.
 # They work on bits, so that no NaN raises a floating-point error.
 
 cdef enum Format:

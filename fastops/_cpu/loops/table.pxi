@@ -21,7 +21,7 @@ cdef void lookup_loop(char** args, const intp* count, const intp* steps, void* d
 
 
 def table_loop(str name, cnp.ndarray table not None, tuple dtypes, double seconds):
-    """Each entry has a result's bits, then one for a division by zero and one for an invalid value."""
+    """An entry has a result's bits, then one for division by zero and one for an invalid value."""
     table = np.array(table, np.uint32).reshape(256)
     if [dtype.itemsize for dtype in dtypes] != [1, 2]:
         raise ValueError("a table maps one byte to two")

@@ -1,0 +1,140 @@
+"""The asv suites: time and peak memory of each op family, with peers as reference lines."""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+import fastops
+from benchmarks import other_contests, workloads
+from benchmarks.interfaces import own_call
+from benchmarks.peers import PEERS
+from benchmarks.workloads import COMPOSITE, ONE_LANE, Case, make_array
+
+LIBRARIES = ("fastops", "numpy", "bottleneck", "reducers", "sort")
+
+
+class _OneCall:
+    """`setup` prepares `call`. Peak memory includes the input, which is the same for each line."""
+
+    call: Any
+    repeat, rounds, warmup_time, timeout = (3, 10, 1.0), 2, 0.02, 120
+
+    def time_call(self, *params: Any) -> None:
+        self.call()
+
+    def peakmem_call(self, *params: Any) -> None:
+        self.call()
+
+
+class _Cases(_OneCall):
+    cases: ClassVar[dict[str, Case]]
+    param_names = ("case", "library")
+
+    def __init_subclass__(cls, cases: list[Case], libraries: tuple[str, ...] = LIBRARIES) -> None:
+        cls.cases = {str(case): case for case in cases}
+        cls.params = (list(cls.cases), list(libraries))
+
+    def setup(self, label: str, library: str) -> None:
+        warnings.simplefilter("ignore")
+        case = self.cases[label]
+        x = make_array(case)
+        prepare = own_call if library == "fastops" else PEERS.get(library)
+        self.call = prepare and prepare(case, x)
+        try:
+            self.call()
+        except (TypeError, IndexError, ValueError) as error:
+            if library == "fastops":
+                raise
+            raise NotImplementedError from error  # which asv shows as skipped
+
+
+class Median(_Cases, cases=workloads.MEDIAN_TABLE):
+    pass
+
+
+class Quantile(
+    _Cases, cases=workloads.QUANTILE_TABLE, libraries=("fastops", "numpy", "reducers", "sort")
+):
+    pass
+
+
+class Mad(_Cases, cases=workloads.MAD_TABLE[:4], libraries=("fastops", "bottleneck", "reducers")):
+    pass
+
+
+class Sizes(_Cases, cases=[Case((size,), None) for size in (0, 10, 1000, 100_000, 10_000_000)]):
+    pass
+
+
+class Inputs(
+    _Cases,
+    cases=[
+        replace(case, **change)
+        for case in (ONE_LANE, COMPOSITE)
+        for change in (
+            {"marker": "nodata"},
+            {"marker": "mask"},
+            {"layout": "big-endian"},
+            {"pattern": "rotated"},
+            {"pattern": "mostly-zero"},
+        )
+    ],
+    libraries=("fastops",),
+):
+    pass
+
+
+class Layers(
+    _Cases,
+    cases=[Case((10,), None, interface=name) for name in ("fastops.numpy", "Tensor", "static")],
+    libraries=("fastops",),
+):
+    pass
+
+
+class Gradient(_OneCall):
+    params, param_names = (["nanmedian", "nanmad", "log"], [0, 1_000_000]), ("op", "size")
+
+    def setup(self, name: str, size: int) -> None:
+        x = fastops.to_tensor(other_contests.operand((size,), "float32"), stop_gradient=False)
+        self.call = lambda: getattr(x, name)().backward()
+
+
+class Triangle(_OneCall):
+    params = ([0, *workloads.TRIANGLE_SIZES], ["fastops", "numpy"])
+    param_names = ("n", "library")
+
+    def setup(self, n: int, library: str) -> None:
+        self.call = (
+            partial(fastops.tril_indices, n, n)
+            if library == "fastops"
+            else partial(np.tril_indices, n)
+        )
+
+
+class Elementwise(_OneCall):
+    params = (
+        [
+            "log float32",
+            "equal float16",
+            "logical_or float32",
+            "bitwise_and int32",
+            "bitwise_left_shift int8",
+        ],
+        [0, 10, 100_000, 10_000_000],
+        ["fastops", "numpy"],
+    )
+    param_names = ("op", "size", "library")
+
+    def setup(self, op: str, size: int, library: str) -> None:
+        name, dtype = op.split()
+        ufunc = other_contests.ufunc_of(name)
+        inputs = [other_contests.operand((size,), dtype, seed) for seed in range(ufunc.nin)]
+        self.call = partial(getattr(fastops, name) if library == "fastops" else ufunc, *inputs)
+
+
+def timeraw_import() -> tuple[str, str]:
+    return "import fastops", "import numpy"
