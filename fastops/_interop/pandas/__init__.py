@@ -1,0 +1,90 @@
+"""pandas objects: Series, DataFrame, Index and extension arrays."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import pandas as pd  # type: ignore[import-untyped]
+
+from fastops._core.containers import Adapter
+from fastops._core.op import Elementwise, Reduction
+from fastops._interop.pandas import columns, mixing
+from fastops._interop.pandas.elementwise import check_labels, map_columns, map_frames
+from fastops._interop.pandas.reductions import reduce_column, reduce_frame
+
+_LABELLED = (pd.Series, pd.DataFrame)
+_WRITABLE = (*_LABELLED, pd.api.extensions.ExtensionArray)
+
+
+def _with_attrs(result: Any, inputs: tuple[Any, ...]) -> Any:
+    """As in pandas, `attrs` carry over if the inputs agree on them."""
+    given = [x.attrs for x in inputs if isinstance(x, _LABELLED) and x.attrs]
+    if given and isinstance(result, _LABELLED) and (given[0] is given[-1] or given[0] == given[-1]):
+        result.attrs = copy.deepcopy(given[0])
+    return result
+
+
+def _dtypes(x: Any) -> list[Any]:
+    return x.dtypes.tolist() if isinstance(x, pd.DataFrame) else [x.dtype]
+
+
+def _contents(x: Any) -> Any:
+    return x.to_numpy() if isinstance(x.dtype, np.dtype) else x.array
+
+
+class PandasAdapter(Adapter):
+    kind = "pandas object"
+
+    def reduce(self, op: Reduction, x: Any) -> tuple[Any, ...]:
+        values, *indices = (reduce_frame if isinstance(x, pd.DataFrame) else reduce_column)(op, x)
+        return _with_attrs(values, (x,)), *indices
+
+    def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
+        has_frame = any(isinstance(x, pd.DataFrame) for x in inputs)
+        return _with_attrs((map_frames if has_frame else map_columns)(op, inputs), inputs)
+
+    def to_numpy(self, x: Any, name: str) -> np.ndarray:
+        if not isinstance(x, pd.DataFrame):
+            values = columns.read(x, name)
+        elif blocks := columns.read_blocks(x):
+            values = mixing.join(blocks, mixing.row_dtype(x, blocks, needs_digits=True))
+        else:
+            return np.empty(x.shape)
+        if values.mask is not None:
+            raise TypeError(f"{name} holds pd.NA, which an array would lose: use fillna first")
+        if values.zone is not None:
+            raise TypeError(f"{name} has the time zone {values.zone}, which an array would lose")
+        return np.asarray(values.data)
+
+    def check_out(self, out: Any, output: Any) -> None:
+        kind = next((kind for kind in _WRITABLE if isinstance(output, kind)), None)
+        if kind is None:
+            raise TypeError(f"out cannot receive a {type(output).__name__}, which is immutable")
+        if not isinstance(out, kind):
+            raise TypeError(
+                f"out must be a {kind.__name__}, like the result, not a {type(out).__name__}"
+            )
+        if out.shape != output.shape:
+            raise ValueError(f"out has shape {out.shape}, but the result has shape {output.shape}")
+        for own, needed in zip(_dtypes(out), _dtypes(output), strict=True):
+            if own != needed:
+                raise TypeError(f"out has dtype {own}, but the result has dtype {needed}")
+        if kind in _LABELLED:
+            for own, needed in zip(out.axes, output.axes, strict=True):
+                check_labels(own, needed, "out and the result")
+
+    def write(self, out: Any, output: Any) -> None:
+        # Through pandas, whose copy-on-write protects the objects that share memory with `out`.
+        if isinstance(out, pd.DataFrame):
+            if len(out._mgr.blocks) == 1 and isinstance(_dtypes(out)[0], np.dtype):
+                out.iloc[:, :] = output.to_numpy()
+                return
+            for position in range(out.shape[1]):
+                out.iloc[:, position] = _contents(output.iloc[:, position])
+        elif isinstance(out, pd.Series):
+            out.iloc[:] = _contents(output)
+        else:
+            out[:] = output
+
+
+ADAPTER = PandasAdapter()

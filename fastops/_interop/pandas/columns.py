@@ -1,0 +1,200 @@
+"""Reads pandas' arrays as NumPy data and a mask, in place, and builds them again."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd  # type: ignore[import-untyped]
+from numpy import ndarray
+from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-untyped]
+
+from fastops._core.dtypes import is_float
+
+_NULLABLE = {
+    "b": pd.arrays.BooleanArray,
+    "i": pd.arrays.IntegerArray,
+    "u": pd.arrays.IntegerArray,
+    "f": pd.arrays.FloatingArray,
+}
+_NULLABLE_TYPES = tuple(_NULLABLE.values())
+
+
+class Storage(IntEnum):
+    """Where several meet, the result has the highest, as in pandas."""
+
+    NUMPY = 0
+    NULLABLE = 1
+    ARROW = 2
+
+
+class Values(NamedTuple):
+    data: Any  # dates with a time zone are in UTC
+    mask: Any = None  # None, or true for NA, in the shape of the data
+    storage: Storage = Storage.NUMPY
+    zone: Any = None
+
+    def cut(self, key: Any) -> "Values":
+        mask = None if self.mask is None else self.mask[key]
+        return Values(self.data[key], mask, self.storage, self.zone)
+
+
+class Block(NamedTuple):
+    """Columns of one dtype. The last axis of the values runs over them."""
+
+    positions: ndarray
+    values: Values
+
+
+def _refusal(dtype: Any, name: str) -> TypeError:
+    if isinstance(dtype, pd.CategoricalDtype):
+        problem = "is categorical: pass its values, with astype, or its cat.codes"
+    elif isinstance(dtype, pd.PeriodDtype):
+        problem = "holds periods: convert them with to_timestamp"
+    elif dtype == np.object_:
+        problem = "holds text or other objects: drop it, or convert it with pd.to_numeric"
+    elif pd.api.types.is_string_dtype(dtype):
+        problem = "holds text: drop it, or convert it with pd.to_numeric"
+    else:
+        problem = "holds neither plain numbers nor times: drop it, or convert it with astype"
+    return TypeError(f"{name} of dtype {dtype} {problem}")
+
+
+def _read_arrow(array: Any) -> Values | None:
+    import pyarrow as pa  # type: ignore[import-untyped]
+
+    chunks = array.__arrow_array__()
+    whole = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+    kind = whole.type
+    if pa.types.is_boolean(kind):  # stored as bits
+        data = whole.fill_null(False).to_numpy(zero_copy_only=False)
+    elif pa.types.is_date(kind):
+        data = whole.to_numpy(zero_copy_only=False).astype("M8[D]", copy=False)
+    elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or hasattr(kind, "unit"):
+        dtype = array.dtype.numpy_dtype
+        if dtype.kind == "O":  # a time of day
+            return None
+        buffer = whole.buffers()[1] if len(whole) else b""
+        data = np.frombuffer(
+            buffer, dtype, len(whole), len(buffer) and whole.offset * dtype.itemsize
+        )
+    else:
+        return None
+    mask = whole.is_null().to_numpy(zero_copy_only=False) if whole.null_count else None
+    zone = getattr(kind, "tz", None)
+    return Values(data, mask, Storage.ARROW, zone and pd.DatetimeTZDtype(tz=zone).tz)
+
+
+def _read(array: Any) -> Values | None:
+    if isinstance(array, _NULLABLE_TYPES):
+        return Values(array._data, array._mask if array._mask.any() else None, Storage.NULLABLE)
+    if type(array) is not ndarray:
+        if isinstance(array.dtype, pd.ArrowDtype):
+            return _read_arrow(array)
+        if isinstance(array.dtype, pd.DatetimeTZDtype):
+            return Values(array.asi8.view(array.dtype.base), zone=array.tz)
+        if not (
+            type(array) is pd.arrays.NumpyExtensionArray
+            or isinstance(array.dtype, np.dtype | pd.SparseDtype)
+        ):
+            return None
+        array = np.asarray(array)
+    if array.dtype.kind in "OSUT":  # pandas gives an empty column the dtype object
+        return None if array.size else Values(np.empty(array.shape))
+    return Values(array)
+
+
+def read(x: Any, name: str) -> Values:
+    """A Series, an Index or an extension array."""
+    if isinstance(x, pd.MultiIndex):
+        raise TypeError(f"{name} is a MultiIndex: choose a level with get_level_values")
+    values = _read(x.array if isinstance(x, pd.Series | pd.Index) else x)
+    if values is None:
+        label = getattr(x, "name", None)
+        raise _refusal(x.dtype, name if label is None else f"{name} ({label!r})")
+    return values
+
+
+def column_name(frame: Any, block: Block | ndarray) -> str:
+    position = (block.positions if isinstance(block, Block) else block)[0]
+    return f"column {frame.columns[position : position + 1].tolist()[0]!r}"
+
+
+def read_blocks(frame: Any) -> list[Block]:
+    """Every public way to a frame's data either copies it or builds a Series for each column."""
+    blocks = []
+    for stored in frame._mgr.blocks:
+        positions, values = stored.mgr_locs.as_array, _read(stored.values)
+        if values is None:
+            raise _refusal(stored.dtype, column_name(frame, positions))
+        if values.data.ndim == 1:
+            values = values.cut((slice(None), None))
+        else:
+            values = Values(values.data.T, None, values.storage, values.zone)
+        blocks.append(Block(positions, values))
+    return blocks
+
+
+def as_array(values: Values) -> Any:
+    """An ndarray or an extension array, which owns the one-dimensional data from here on."""
+    data, mask, storage, zone = values
+    kind = data.dtype.kind
+    if storage != Storage.NUMPY and kind in "biufmM":
+        # pandas takes a NaN that arises in a nullable column for NA.
+        mask = data != data if mask is None else mask | (data != data)
+        if storage == Storage.ARROW:
+            return _as_arrow(data, mask, zone)
+        if kind in _NULLABLE:
+            return _NULLABLE[kind](_without_half(data), mask)
+    if kind not in "mM":
+        return data
+    times = pd.array(data, copy=False)
+    return times if zone is None or kind == "m" else times.tz_localize("UTC").tz_convert(zone)
+
+
+def _without_half(data: ndarray) -> ndarray:
+    """Nullable arrays and indexes have no floats of 16 bits."""
+    return data.astype(np.float32) if is_float(data.dtype) and data.itemsize == 2 else data
+
+
+def _as_arrow(data: ndarray, mask: ndarray, zone: Any) -> Any:
+    import pyarrow as pa
+
+    if data.dtype == "m8[D]":
+        data = data.astype("m8[s]")
+    zoned = zone is not None and data.dtype.kind == "M"
+    kind = pa.timestamp(np.datetime_data(data.dtype)[0], zone) if zoned else None
+    return pd.arrays.ArrowExtensionArray(pa.array(data, kind, mask=mask))
+
+
+def as_scalar(values: Values) -> Any:
+    if values.storage == Storage.NUMPY and values.data.dtype.kind not in "mM":
+        return values.data[()]
+    item = as_array(values.cut(None))[0]
+    is_number = values.data.dtype.kind not in "mM" and item is not pd.NA
+    return values.data[()] if is_number else item
+
+
+def like(x: Any, values: Values, name: Any) -> Any:
+    """An Index or an extension array, whichever x is."""
+    array = as_array(values)
+    if isinstance(x, pd.Index):
+        plain = type(array) is ndarray
+        return pd.Index(_without_half(array) if plain else array, name=name, copy=False)
+    return pd.arrays.NumpyExtensionArray(array) if type(array) is ndarray else array
+
+
+def as_frame(blocks: list[Block], index: Any, columns: Any) -> Any:
+    stored = []
+    for positions, values in blocks:
+        if values.storage == Storage.NUMPY and values.zone is None:
+            data = values.data.T
+            if data.dtype.kind in "mM":
+                data = as_array(Values(data.ravel())).reshape(data.shape)
+            stored.append((data, positions))
+            continue
+        for offset in range(len(positions)):
+            array = as_array(values.cut((slice(None), offset)))
+            if isinstance(array.dtype, np.dtype | pd.DatetimeTZDtype):
+                array = array.reshape(1, -1)
+            stored.append((array, positions[offset : offset + 1]))
+    return create_dataframe_from_blocks(stored, index.view(), columns.view())

@@ -1,0 +1,157 @@
+"""Ops on `xarray.Variable`: named dimensions and attributes, but no coordinates."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd  # type: ignore[import-untyped]
+import xarray as xr
+
+from fastops._core.arguments import Axis, resolve_axes
+from fastops._core.containers import as_operand, find_adapter
+from fastops._core.op import PYTHON_SCALARS, Elementwise, Reduction
+from fastops._cpu.backend import CPU
+from fastops._dispatch import apply
+from fastops._interop.labelled import check_fits, matches
+from fastops._interop.xarray import attributes
+
+Dims = tuple[Hashable, ...]
+
+LABELLED = (xr.DataArray, xr.Dataset, xr.Variable)
+QUANTILE = "quantile"
+
+
+def quantile_dims(op: Reduction) -> Dims:
+    if op.q.ndim == 1:
+        return (QUANTILE,)
+    return tuple(f"{QUANTILE}_{axis}" for axis in range(op.q.ndim))
+
+
+def reduced_dims(axis: Axis, dims: Dims, by_position: bool) -> Dims:
+    if axis is None:
+        return dims
+    positions = []
+    for entry in axis if isinstance(axis, tuple) else (axis,):
+        if isinstance(entry, str):
+            if entry not in dims:
+                raise ValueError(f"axis={entry!r} is not one of x's dimensions {dims}")
+            entry = dims.index(entry)
+        elif not by_position:
+            raise TypeError(f"axis={entry} is ambiguous in a Dataset: name one of {dims}")
+        positions.append(entry)
+    return tuple(dims[position] for position in resolve_axes(tuple(positions), len(dims)))
+
+
+def _any_marker(data: Any, markers: list[Any]) -> Any:
+    found = matches(data, markers[0])
+    for marker in markers[1:]:
+        found = found | matches(data, marker)
+    return found
+
+
+def _reduce_data(op: Reduction, data: Any, more_markers: list[Any]) -> tuple[Any, ...]:
+    """An op knows one marker, its `nodata`."""
+    if more_markers:
+        absent = _any_marker(data, more_markers)
+        if type(data) is np.ndarray:
+            values, indices, _ = op.select(CPU, data, np.asarray(absent), False)
+            return (values,) if indices is None else (values, indices)
+        data = np.where(absent, data.dtype.type(op.statistic.nodata), data)
+    return apply(op, (data,))
+
+
+def _as_data(output: Any) -> Any:
+    """A pandas array reduces to a scalar. As an object, `NA` or a time zone survives."""
+    if output is pd.NaT:
+        return np.array("NaT", "M8[s]")
+    if isinstance(output, pd.arrays.NumpyExtensionArray | np.generic):
+        return np.asarray(output)
+    return output if hasattr(output, "ndim") else np.array(output, object)
+
+
+def reduce_variable(op: Reduction, x: xr.Variable, dims: Dims) -> tuple[xr.Variable, ...]:
+    attrs, statistic = x.attrs, op.statistic
+    attributes.refuse_packed(attrs, x.dtype, "x")
+    if len(set(x.dims)) < x.ndim:
+        raise ValueError(f"x has a dimension twice in {x.dims}: rename one")
+    kept = x.dims if statistic.keepdim else tuple(dim for dim in x.dims if dim not in dims)
+    leading = quantile_dims(op)
+    if clash := set(leading).intersection(kept):
+        raise ValueError(f"x already has a dimension {clash.pop()!r}: rename it")
+    markers = attributes.markers(attrs, x.dtype) if statistic.nodata is None else []
+    if statistic.skips_nan:
+        markers = [marker for marker in markers if marker == marker]
+    axes = tuple(map(x.dims.index, dims))
+    nodata = statistic.nodata
+    if markers:
+        nodata = markers[0] if x.dtype.kind in "mM" else markers[0].item()
+    op = op.replace(axis=axes[0] if len(axes) == 1 else axes, nodata=nodata)
+    values, *indices = map(_as_data, _reduce_data(op, x.data, markers[1:]))
+    attrs = attributes.after_reduction(op, attrs, values.dtype)
+    return (
+        xr.Variable(leading + kept, values, attrs, fastpath=type(values) is np.ndarray),
+        *(xr.Variable(kept, positions) for positions in indices),
+    )
+
+
+def _joint_sizes(variables: list[xr.Variable]) -> dict[Hashable, int]:
+    sizes: dict[Hashable, int] = {}
+    for variable in variables:
+        if len(set(variable.dims)) < variable.ndim:
+            raise ValueError(f"an argument has a dimension twice in {variable.dims}: rename one")
+        for dim, size in zip(variable.dims, variable.shape, strict=True):
+            if sizes.setdefault(dim, size) != size:
+                raise ValueError(f"dimension {dim!r} has size {sizes[dim]} in x but {size} in y")
+    return sizes
+
+
+def _positional(x: Any, name: str, sizes: dict[Hashable, int]) -> Any:
+    """The data, laid out so that broadcasting by position pairs dimensions of the same name."""
+    dims = tuple(sizes)
+    if isinstance(x, xr.Variable):
+        attributes.refuse_packed(x.attrs, x.dtype, name)
+        if x.dims == dims[len(dims) - x.ndim :]:
+            return x.data
+        return x.set_dims(dims).data  # type: ignore[no-untyped-call]
+    if isinstance(x, pd.Series | pd.DataFrame | pd.Index):
+        raise TypeError(
+            f"{name} is a pandas {type(x).__name__}, whose labels would be lost. "
+            "Convert it with xr.DataArray first."
+        )
+    if type(x) not in PYTHON_SCALARS:
+        if isinstance(x, pd.Timestamp | pd.Timedelta):
+            # The pandas adapter knows time zones, so a date that has one stays as it is.
+            return x if getattr(x, "tz", None) else x.to_numpy()
+        if not find_adapter(type(x)):
+            x = as_operand(x, name)
+        check_fits(x, name, tuple(sizes.values()))
+    return x
+
+
+def _without_markers(op: Elementwise, x: xr.Variable, data: Any) -> Any:
+    """For `log`: missing values become NaN, in the dtype that the result has anyway."""
+    markers = [marker for marker in attributes.markers(x.attrs, x.dtype) if marker == marker]
+    if not markers:
+        return data
+    dtype = op.ufunc.resolve_dtypes((x.dtype, None))[-1]
+    return np.where(_any_marker(data, markers), dtype.type(np.nan), data.astype(dtype, copy=False))
+
+
+def map_variables(op: Elementwise, inputs: tuple[Any, ...]) -> xr.Variable:
+    variables = [x for x in inputs if isinstance(x, xr.Variable)]
+    sizes = _joint_sizes(variables)
+    units = [str(x.attrs["units"]) for x in variables if "units" in x.attrs]
+    if op.ufunc in (np.equal, np.not_equal) and len(set(units)) > 1:
+        raise TypeError(f"x has units {units[0]!r} but y has units {units[1]!r}: convert one")
+    operands = []
+    for x, name in zip(inputs, "xy", strict=False):
+        data = _positional(x, name, sizes)
+        if isinstance(x, xr.Variable):
+            if op.ufunc is np.log:
+                data = _without_markers(op, x, data)
+            else:
+                attributes.refuse_markers(x.attrs, x.dtype, name)
+        operands.append(data)
+    (values,) = apply(op, tuple(operands))
+    attrs = attributes.after_map([x.attrs for x in variables])
+    return xr.Variable(tuple(sizes), _as_data(values), attrs)
