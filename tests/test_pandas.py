@@ -14,8 +14,16 @@ assert_frame = pd.testing.assert_frame_equal
 
 UFUNCS = {"bitwise_left_shift": np.left_shift, "bitwise_right_shift": np.right_shift} | {
     name: getattr(np, name)
-    for name in ("equal", "not_equal", "logical_and", "logical_or", "logical_xor")
-    + ("bitwise_and", "bitwise_or", "bitwise_xor")
+    for name in (
+        "equal",
+        "not_equal",
+        "logical_and",
+        "logical_or",
+        "logical_xor",
+        "bitwise_and",
+        "bitwise_or",
+        "bitwise_xor",
+    )
 }
 BIG = 2**62 + 1
 
@@ -66,7 +74,7 @@ def test_series_equal_pandas(frame):
 
 def stored(rng, data, mask, storage):
     if storage == "arrow":  # with an offset, and in one chunk or two
-        whole = pa.array(np.r_[data[:1], data], mask=np.r_[mask[:1], mask])[1:]
+        whole = pa.array(np.r_[data[[0] * 11], data], mask=np.r_[[True] * 11, mask])[11:]
         cut = awkward.pick(rng, [0, len(data) // 2])
         return pd.arrays.ArrowExtensionArray(
             pa.chunked_array([whole[:cut], whole[cut:]]) if cut else whole
@@ -173,6 +181,7 @@ def test_dates_keep_unit_and_time_zone(dtype):
     assert fastops.nanmedian(both.assign(b=1), 0).tolist() == [x[2], 1]
     assert_series(fastops.equal(x, x[2]), x == x[2])
     assert not fastops.equal(x, pd.NaT).any()
+    assert fastops.equal(x.dropna(), x.dropna().to_numpy(object)).all()
     with pytest.raises(TypeError, match=r"column 'a'.*column 'b'"):
         fastops.nanmedian(both.assign(b=1), 1)
 
@@ -194,6 +203,8 @@ def test_times_that_do_not_mix():
 def test_other_kinds_of_column():
     days = pd.Series(pd.to_datetime(["2020-01-01", None, "2020-01-05"])).astype("date32[pyarrow]")
     assert str(fastops.median(days)) == "2020-01-03"
+    assert fastops.equal(days, days[0]).tolist() == [True, pd.NA, False]
+    assert fastops.median(pd.Series([None], dtype="null[pyarrow]")) is pd.NA
     assert fastops.nanmad(days) == pd.Timedelta(days=2)
     assert fastops.median(pd.Series([0, 0, 3, 5], dtype="Sparse[int]")) == 1.5
     assert fastops.median(pd.RangeIndex(5)) == 2
@@ -258,6 +269,8 @@ def test_unary_ops_and_masks(frame):
     assert fastops.equal(pd.Series([1, 2]), hidden).tolist() == [True, pd.NA]
     with pytest.raises(TypeError, match="column 'a'"):
         fastops.bitwise_not(frame)
+    with pytest.raises(TypeError, match="column 'z'"):
+        fastops.median(frame.assign(z=1j), 1)
     with pytest.raises(TypeError, match=r"pd\.NA"):
         fastops.to_tensor(x)
 
@@ -297,6 +310,8 @@ def test_out(frame):
         with pytest.raises((TypeError, ValueError), match="out"):
             fastops.nanmedian(frame, 0, out=bad)
     assert not source.any()
+    with pytest.raises(ValueError, match="out is read-only"):
+        fastops.nanmedian(frame, 0, out=pd.Series(source.to_numpy(), source.index, copy=False))
     pair = source.copy(), source.astype(int)
     assert fastops.nanmedian(frame, 0, mode="min", out=pair).indices is pair[1]
     assert_series(pair[1], fastops.nanmedian(frame, 0, mode="min").indices)

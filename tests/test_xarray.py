@@ -25,6 +25,12 @@ BINARY = {
 }
 
 
+@pytest.fixture(autouse=True)
+def plain_numpy_reference():
+    with xr.set_options(use_numbagg=False):  # it would spend seconds compiling
+        yield
+
+
 @pytest.fixture
 def cube(rng):
     data = rng.integers(1, 200, (8, 3, 4)).astype(float)
@@ -180,7 +186,8 @@ def test_datasets(cube):
     assert_identical(fastops.nanmedian(data, "time"), data.median("time"))
     assert_identical(fastops.nanmedian(data), data.median())
     xr.testing.assert_equal(
-        fastops.nanquantile(data, [0.25, 0.5], "time"), data.quantile([0.25, 0.5], "time")
+        fastops.nanquantile(data, [0.25, 0.5], "time"),
+        data.quantile([0.25, 0.5], "time").assign_coords(band="red"),
     )
     assert not fastops.nanmad(data, "time").c.any()
     values, indices = fastops.nanmedian(data, "time", mode="min")
@@ -210,7 +217,7 @@ def test_binary_ops_broadcast_by_name(cube, name):
         assert_identical(ours(x, y), theirs(x, y))
         np.testing.assert_array_equal(ours(y, x), theirs(y, x))
     assert_identical(ours(x[0], x[1]), theirs(x[0], x[1]))
-    assert_identical(ours(x.variable, [1, 2, 3, 4]), theirs(x, [1, 2, 3, 4]).variable)
+    assert_identical(ours(x.variable, [1, 2, 3, 4]), theirs(x, np.arange(1, 5)).variable)
     assert_identical(fastops.bitwise_not(x), ~x)
 
 
@@ -224,6 +231,22 @@ def test_labels_are_never_mismatched(cube):
         fastops.equal(cube, np.ones((2, 1, 1, 1)))
     with pytest.raises(TypeError, match="Series"):
         fastops.equal(cube, pd.Series(range(4)))
+
+
+def test_nodata_in_a_dataset_reaches_the_variables_that_can_hold_it():
+    data = xr.Dataset({"a": ("t", [1, -9]), "b": ("t", np.uint8([1, 3])), "c": ("x", [-9, 5])})
+    result = fastops.median(data, "t", nodata=-9)
+    assert_identical(result, xr.Dataset({"a": 1.0, "b": 2.0, "c": ("x", [np.nan, 5])}))
+    assert list(fastops.median(data, "t", mode="min", nodata=-9).indices) == ["a", "b"]
+
+
+def test_dates_as_operands(cube):
+    time = cube.time.astype("M8[ns]")
+    day = pd.Timestamp("2020-01-30")
+    for form in (day, day.to_pydatetime(), day.date(), day.to_numpy()):
+        assert_identical(fastops.equal(time, form), time == day)
+    with pytest.raises(TypeError, match="time zone"):
+        fastops.equal(time, day.tz_localize("UTC"))
 
 
 def test_out(cube):

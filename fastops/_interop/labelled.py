@@ -1,10 +1,11 @@
 """What the adapters of labelled data, xarray and pandas, have in common."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from fastops._core.dtypes import DType, cast_nodata, native
+from fastops._core.dtypes import DType, cast_nodata, native, ordered_kind
 from fastops._core.op import Reduction
 
 
@@ -21,8 +22,40 @@ def held_by(dtype: DType, marker: Any) -> Any:
         return None
 
 
+def share_nodata(op: Reduction, dtypes: list[Any]) -> list[Reduction]:
+    """An op for each column or variable. `nodata` need not suit all of them, but must suit one."""
+    if op.statistic.nodata is not None:
+        suits = [_suits(dtype, op.statistic.nodata) for dtype in dtypes]
+        if any(suits):
+            plain = op.replace(nodata=None)
+            return [op if suited else plain for suited in suits]
+    return [op] * len(dtypes)
+
+
+def _suits(dtype: Any, nodata: Any) -> bool:
+    if not isinstance(dtype, np.dtype):  # a pandas array inside xarray: its adapter decides
+        return True
+    try:
+        return ordered_kind(dtype) is not None and held_by(dtype, nodata) is not None
+    except TypeError:
+        return False
+
+
 def matches(data: Any, marker: Any) -> Any:
     return data != data if marker != marker else data == marker
+
+
+def agreed(attributes: Iterable[Mapping[Any, Any]]) -> dict[Any, Any]:
+    """The attributes of one or two operands, but for those on which they differ."""
+    result: dict[Any, Any] = {}
+    for attrs in attributes:
+        for key, value in attrs.items():
+            first = result.setdefault(key, value)
+            if first is not value and not np.array_equal(
+                np.array(first, object), np.array(value, object)
+            ):
+                del result[key]
+    return result
 
 
 def blame(part: str, error: TypeError | ValueError) -> Exception:

@@ -8,6 +8,7 @@ import pandas as pd  # type: ignore[import-untyped]
 
 from fastops._core.containers import Adapter
 from fastops._core.op import Elementwise, Reduction
+from fastops._interop.labelled import agreed
 from fastops._interop.pandas import columns, mixing
 from fastops._interop.pandas.elementwise import check_labels, map_columns, map_frames
 from fastops._interop.pandas.reductions import reduce_column, reduce_frame
@@ -17,10 +18,9 @@ _WRITABLE = (*_LABELLED, pd.api.extensions.ExtensionArray)
 
 
 def _with_attrs(result: Any, inputs: tuple[Any, ...]) -> Any:
-    """As in pandas, `attrs` carry over if the inputs agree on them."""
     given = [x.attrs for x in inputs if isinstance(x, _LABELLED) and x.attrs]
-    if given and isinstance(result, _LABELLED) and (given[0] is given[-1] or given[0] == given[-1]):
-        result.attrs = copy.deepcopy(given[0])
+    if given and isinstance(result, _LABELLED):
+        result.attrs = copy.deepcopy(agreed(given))
     return result
 
 
@@ -72,6 +72,8 @@ class PandasAdapter(Adapter):
         if kind in _LABELLED:
             for own, needed in zip(out.axes, output.axes, strict=True):
                 check_labels(own, needed, "out and the result")
+            if columns.is_read_only(out):
+                raise ValueError("out is read-only")
 
     def write(self, out: Any, output: Any) -> None:
         # Through pandas, whose copy-on-write protects the objects that share memory with `out`.

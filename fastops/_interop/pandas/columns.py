@@ -59,14 +59,24 @@ def _refusal(dtype: Any, name: str) -> TypeError:
     return TypeError(f"{name} of dtype {dtype} {problem}")
 
 
+def _unpack(array: Any, buffer: int, invert: bool = False) -> ndarray:
+    """A bitmap of an Arrow array as bool, many times faster than Arrow converts it."""
+    first, skipped = divmod(array.offset, 8)
+    count = skipped + len(array)
+    bits = np.frombuffer(array.buffers()[buffer] or b"", np.uint8)[first : first + count // 8 + 1]
+    return np.unpackbits(~bits if invert else bits, None, count, "little")[skipped:].view(bool)
+
+
 def _read_arrow(array: Any) -> Values | None:
     import pyarrow as pa  # type: ignore[import-untyped]
 
     chunks = array.__arrow_array__()
     whole = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
     kind = whole.type
-    if pa.types.is_boolean(kind):  # stored as bits
-        data = whole.fill_null(False).to_numpy(zero_copy_only=False)
+    if pa.types.is_null(kind):  # a column that was empty in its file
+        return Values(np.zeros(len(whole)), np.ones(len(whole), bool), Storage.ARROW)
+    if pa.types.is_boolean(kind):
+        data = _unpack(whole, 1)
     elif pa.types.is_date(kind):
         data = whole.to_numpy(zero_copy_only=False).astype("M8[D]", copy=False)
     elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or hasattr(kind, "unit"):
@@ -79,7 +89,7 @@ def _read_arrow(array: Any) -> Values | None:
         )
     else:
         return None
-    mask = whole.is_null().to_numpy(zero_copy_only=False) if whole.null_count else None
+    mask = _unpack(whole, 0, invert=True) if whole.null_count else None
     zone = getattr(kind, "tz", None)
     return Values(data, mask, Storage.ARROW, zone and pd.DatetimeTZDtype(tz=zone).tz)
 
@@ -132,6 +142,12 @@ def read_blocks(frame: Any) -> list[Block]:
             values = Values(values.data.T, None, values.storage, values.zone)
         blocks.append(Block(positions, values))
     return blocks
+
+
+def is_read_only(x: Any) -> bool:
+    """A Series or a DataFrame."""
+    arrays = (block.values for block in x._mgr.blocks)
+    return any(isinstance(array, ndarray) and not array.flags.writeable for array in arrays)
 
 
 def as_array(values: Values) -> Any:

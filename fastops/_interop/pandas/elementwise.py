@@ -33,12 +33,16 @@ def _read(x: Any, name: str, shape: tuple[int, ...]) -> Values:
         values = columns.read(x, name)
     elif isinstance(x, datetime.datetime):
         values = Values(np.asarray(pd.Timestamp(x).to_datetime64()), zone=x.tzinfo)
+    elif isinstance(x, datetime.date):
+        values = Values(np.array(x, "M8[D]"))
     elif isinstance(x, datetime.timedelta):
         values = Values(np.asarray(pd.Timedelta(x).to_timedelta64()))
     elif isinstance(x, np.ma.MaskedArray):
         values = Values(as_operand(x.data, name), np.ma.getmaskarray(x), Storage.NULLABLE)
     else:
         values = Values(as_operand(x, name))
+        if values.data.dtype == object and values.data.ndim == 1:  # such as timestamps, or NA
+            values = columns.read(pd.array(values.data.tolist()), name)
     check_fits(values.data, name, shape)
     return values
 

@@ -7,11 +7,11 @@ import pandas as pd  # type: ignore[import-untyped]
 from numpy import ndarray
 
 from fastops._core.arguments import Axis, resolve_axes
-from fastops._core.dtypes import INT64, DType
+from fastops._core.dtypes import INT64, ordered_kind
 from fastops._core.methods import METHODS
 from fastops._core.op import Meta, Reduction
 from fastops._cpu.backend import CPU
-from fastops._interop.labelled import blame, held_by, takes_q
+from fastops._interop.labelled import blame, share_nodata, takes_q
 from fastops._interop.pandas import columns, mixing
 from fastops._interop.pandas.columns import Block, Storage, Values
 
@@ -42,14 +42,14 @@ def _select(op: Reduction, x: Values) -> Outputs:
 
 def _result_labels(op: Reduction, axes: list[Any], reduced: tuple[int, ...]) -> list[Any]:
     """An index for each dimension of the result."""
-    labels = [pd.Index(op.q.ravel(), copy=True)] * op.q.ndim
+    if op.q.ndim > 1:
+        raise ValueError(f"q of shape {op.q.shape} must be a scalar or 1-D for pandas objects")
+    labels = [pd.Index(op.q, copy=True)] if op.q.ndim else []
     for axis, index in enumerate(axes):
         if axis not in reduced:
             labels.append(index)
         elif op.statistic.keepdim:  # labelled as by `agg` and `quantile`
             labels.append(pd.Index([op.q.item() if takes_q(op) and not op.q.ndim else op.name]))
-    if op.q.ndim > 1:
-        raise ValueError(f"q of shape {op.q.shape} must be a scalar or 1-D for pandas objects")
     if len(labels) > 2:
         raise ValueError(
             "the result would have 3 dimensions, and a DataFrame has 2: "
@@ -79,21 +79,9 @@ def reduce_column(op: Reduction, x: Any) -> tuple[Any, ...]:
     return tuple(columns.like(x, output, name) for output in outputs)
 
 
-def _can_hold(dtype: DType, nodata: Any) -> bool:
-    try:
-        return held_by(dtype, nodata) is not None
-    except TypeError:
-        return False
-
-
 def _within_columns(op: Reduction, frame: Any, blocks: list[Block]) -> list[list[Block]]:
-    """The blocks of each output. `nodata` need not suit every column, but it must suit one."""
-    nodata, ops = op.statistic.nodata, [op] * len(blocks)
-    if nodata is not None:
-        suits = [_can_hold(block.values.data.dtype, nodata) for block in blocks]
-        if any(suits):
-            plain = op.replace(nodata=None)
-            ops = [op if suited else plain for suited in suits]
+    """The blocks of each output."""
+    ops = share_nodata(op, [block.values.data.dtype for block in blocks])
     outputs: list[list[Block]] = [[], []] if op.statistic.indexed else [[]]
     for own, block in zip(ops, blocks, strict=True):
         try:
@@ -122,6 +110,9 @@ def _one_per_column(blocks: list[Block], labels: Any, name: Any) -> Any:
 
 def _across_columns(op: Reduction, frame: Any, blocks: list[Block]) -> Outputs:
     statistic = op.statistic
+    for block in blocks:
+        if ordered_kind(own := block.values.data.dtype) is None:
+            raise TypeError(f"{op.name} cannot order {columns.column_name(frame, block)} ({own})")
     needs_digits = METHODS[statistic.method].picks or statistic.mad_scale is not None
     dtype = mixing.row_dtype(frame, blocks, needs_digits)
     plan = op.plan(Meta(frame.shape, dtype))
@@ -148,7 +139,7 @@ def _across_columns(op: Reduction, frame: Any, blocks: list[Block]) -> Outputs:
 
 
 def _is_in_order(positions: ndarray) -> bool:
-    return bool((positions[1:] > positions[:-1]).all())
+    return positions.tobytes() == np.arange(len(positions)).tobytes()
 
 
 def reduce_frame(op: Reduction, frame: Any) -> tuple[Any, ...]:

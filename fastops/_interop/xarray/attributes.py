@@ -8,7 +8,7 @@ import xarray as xr
 
 from fastops._core.dtypes import DType, ordered_kind
 from fastops._core.op import Reduction
-from fastops._interop.labelled import held_by
+from fastops._interop.labelled import agreed, held_by
 
 Attributes = Mapping[Any, Any]
 
@@ -90,13 +90,5 @@ def after_reduction(op: Reduction, attrs: Attributes, dtype: DType) -> dict[Any,
 
 def after_map(operands: Sequence[Attributes]) -> dict[Any, Any]:
     """What does not describe the values, such as the projection, where the operands agree."""
-    result: dict[Any, Any] = {}
-    for attrs in filter(None, operands):
-        for key, value in kept(attrs).items():
-            if key in _ABOUT_VALUES:
-                continue
-            if result.setdefault(key, value) is not value and not np.array_equal(
-                np.array(result[key], object), np.array(value, object)
-            ):
-                del result[key]
-    return result
+    shared = agreed(map(kept, filter(None, operands)))
+    return {key: value for key, value in shared.items() if key not in _ABOUT_VALUES}

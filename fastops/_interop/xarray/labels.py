@@ -7,6 +7,7 @@ copy every coordinate again, which takes longer than most ops.
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd  # type: ignore[import-untyped]
 import xarray as xr
 from xarray.indexes import PandasIndex
@@ -73,6 +74,13 @@ def check_aligned(x: Any, y: Any, names: str) -> None:
         raise ValueError(f"{names} have different labels, see xr.align: {error}") from None
 
 
+def _same(one: Any, other: Any) -> bool:
+    plain = not one.ndim and type(one.data) is type(other.data) is np.ndarray
+    if plain and one.dtype == other.dtype and one.data.tobytes() == other.data.tobytes():
+        return True  # the usual case, without the cost of `equals`
+    return bool(one.equals(other) if one.dims == other.dims else one.broadcast_equals(other))
+
+
 def merged(inputs: tuple[Any, ...]) -> Labels:
     """The coordinates of all operands, which must agree along every dimension."""
     labelled = [x for x in inputs if isinstance(x, xr.DataArray | xr.Dataset)]
@@ -90,14 +98,19 @@ def merged(inputs: tuple[Any, ...]) -> Labels:
         coord = coords.setdefault(name, other)
         if coord is other or (name in indexes and name in other_indexes):
             continue
-        if coord.ndim and other.ndim and not coord.broadcast_equals(other):
-            raise ValueError(f"x and y have different labels in {name!r}: drop_vars it from one")
-        # A scalar says where an operand was cut out. As in xarray, it goes if they disagree.
-        if name in other_indexes or (other.ndim and not coord.ndim):
+        own_dims, other_dims = set(coord.dims), set(other.dims)
+        if own_dims < other_dims or (own_dims == other_dims and name in other_indexes):
             coords[name] = other
-        elif not coord.ndim and not coord.equals(other):
-            del coords[name]
-            indexes.pop(name, None)
+        if own_dims < other_dims or own_dims > other_dims:
+            continue  # one is a slice of the other
+        if own_dims == other_dims and _same(coord, other):
+            continue
+        if own_dims:
+            raise ValueError(f"x and y have different labels in {name!r}: drop_vars it from one")
+        # These scalars say where each operand was cut out, which the result has no one answer to.
+        del coords[name]
+        indexes.pop(name, None)
+        other_indexes.pop(name, None)
     indexes = other_indexes | indexes
     # A scalar coordinate cannot share its name with a dimension that the other operand brings.
     dims = {dim for x in labelled for dim in x.dims}

@@ -1,5 +1,6 @@
 """Ops on `xarray.Variable`: named dimensions and attributes, but no coordinates."""
 
+import datetime
 from collections.abc import Hashable
 from typing import Any
 
@@ -43,6 +44,8 @@ def reduced_dims(axis: Axis, dims: Dims, by_position: bool) -> Dims:
 
 
 def _any_marker(data: Any, markers: list[Any]) -> Any:
+    if hasattr(data, "unit") or hasattr(data, "units"):
+        raise TypeError("x has a unit but is not decoded: call xr.decode_cf before adding the unit")
     found = matches(data, markers[0])
     for marker in markers[1:]:
         found = found | matches(data, marker)
@@ -85,11 +88,12 @@ def reduce_variable(op: Reduction, x: xr.Variable, dims: Dims) -> tuple[xr.Varia
     nodata = statistic.nodata
     if markers:
         nodata = markers[0] if x.dtype.kind in "mM" else markers[0].item()
-    op = op.replace(axis=axes[0] if len(axes) == 1 else axes, nodata=nodata)
+    indexed = statistic.indexed and (len(axes) == 1 or not x.ndim)
+    op = op.replace(axis=axes[0] if len(axes) == 1 else axes, indexed=indexed, nodata=nodata)
     values, *indices = map(_as_data, _reduce_data(op, x.data, markers[1:]))
     attrs = attributes.after_reduction(op, attrs, values.dtype)
     return (
-        xr.Variable(leading + kept, values, attrs, fastpath=type(values) is np.ndarray),
+        xr.Variable(leading + kept, values, attrs, fastpath=isinstance(values, np.ndarray)),
         *(xr.Variable(kept, positions) for positions in indices),
     )
 
@@ -118,11 +122,14 @@ def _positional(x: Any, name: str, sizes: dict[Hashable, int]) -> Any:
             f"{name} is a pandas {type(x).__name__}, whose labels would be lost. "
             "Convert it with xr.DataArray first."
         )
-    if type(x) not in PYTHON_SCALARS:
-        if isinstance(x, pd.Timestamp | pd.Timedelta):
+    kind: type = type(x)
+    if kind not in PYTHON_SCALARS:
+        if isinstance(x, datetime.timedelta):
+            return pd.Timedelta(x).to_numpy()
+        if isinstance(x, datetime.date):
             # The pandas adapter knows time zones, so a date that has one stays as it is.
-            return x if getattr(x, "tz", None) else x.to_numpy()
-        if not find_adapter(type(x)):
+            return x if getattr(x, "tzinfo", None) else pd.Timestamp(x).to_numpy()
+        if not find_adapter(kind):
             x = as_operand(x, name)
         check_fits(x, name, tuple(sizes.values()))
     return x
@@ -152,6 +159,9 @@ def map_variables(op: Elementwise, inputs: tuple[Any, ...]) -> xr.Variable:
             else:
                 attributes.refuse_markers(x.attrs, x.dtype, name)
         operands.append(data)
+    zoned = [x for x in operands if isinstance(x, datetime.datetime)]
+    if zoned and isinstance(variables[0].dtype, np.dtype) and variables[0].dtype != object:
+        raise TypeError(f"{zoned[0]!r} has a time zone, but the other argument has none")
     (values,) = apply(op, tuple(operands))
     attrs = attributes.after_map([x.attrs for x in variables])
     return xr.Variable(tuple(sizes), _as_data(values), attrs)
