@@ -1,0 +1,74 @@
+"""What the adapters of labelled data, xarray and pandas, have in common."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from fastops._core.dtypes import DType, cast_nodata, native, ordered_kind
+from fastops._core.op import Reduction
+
+
+def takes_q(op: Reduction) -> bool:
+    """Whether the caller chose `q`, which then labels the result."""
+    return op.name.endswith("quantile")
+
+
+def held_by(dtype: DType, marker: Any) -> Any:
+    """A marker of missing data as a scalar of `dtype`, or None if no such scalar equals it."""
+    try:
+        return cast_nodata(marker, native(dtype))
+    except ValueError:
+        return None
+
+
+def share_nodata(op: Reduction, dtypes: list[Any]) -> list[Reduction]:
+    """An op for each column or variable. `nodata` need not suit all of them, but must suit one."""
+    if op.statistic.nodata is not None:
+        suits = [_suits(dtype, op.statistic.nodata) for dtype in dtypes]
+        if any(suits):
+            plain = op.replace(nodata=None)
+            return [op if suited else plain for suited in suits]
+    return [op] * len(dtypes)
+
+
+def _suits(dtype: Any, nodata: Any) -> bool:
+    if not isinstance(dtype, np.dtype):  # a pandas array inside xarray: its adapter decides
+        return True
+    try:
+        return ordered_kind(dtype) is not None and held_by(dtype, nodata) is not None
+    except TypeError:
+        return False
+
+
+def matches(data: Any, marker: Any) -> Any:
+    return data != data if marker != marker else data == marker
+
+
+def agreed(attributes: Iterable[Mapping[Any, Any]]) -> dict[Any, Any]:
+    """The attributes of one or two operands, but for those on which they differ."""
+    result: dict[Any, Any] = {}
+    for attrs in attributes:
+        for key, value in attrs.items():
+            first = result.setdefault(key, value)
+            if first is not value and not np.array_equal(
+                np.array(first, object), np.array(value, object)
+            ):
+                del result[key]
+    return result
+
+
+def blame(part: str, error: TypeError | ValueError) -> Exception:
+    """The same error, saying which column or variable caused it."""
+    return (TypeError if isinstance(error, TypeError) else ValueError)(f"{part}: {error}")
+
+
+def check_fits(operand: Any, name: str, shape: tuple[int, ...]) -> None:
+    """Labels cannot be broadcast, so an array without them must fit inside their shape."""
+    own = np.shape(operand)
+    pairs = zip(own[::-1], shape[::-1], strict=False)
+    if len(own) > len(shape) or any(size not in (1, labelled) for size, labelled in pairs):
+        raise ValueError(
+            f"{name} of shape {own} does not broadcast to the labelled shape {shape} "
+            "of the other argument"
+        )
