@@ -1,4 +1,4 @@
-"""Exact medians of data that does not fit: a mapped file under a cap, and Zarr on a Dask cluster."""
+"""Exact medians of data that does not fit: a mapped file under a cap, and Zarr on Dask."""
 
 import argparse
 import resource
@@ -16,7 +16,7 @@ CHUNK = 2**22  # float32 items
 
 
 def chunk_values(index: int) -> np.ndarray:
-    """Noise on a trend, with a tenth missing: the kind of data that approximate methods get wrong."""
+    """Noise on a trend, with a tenth missing: data that approximate methods get wrong."""
     rng = np.random.default_rng(index)
     values = rng.standard_normal(CHUNK, np.float32) + np.float32(index**2 / 1000)
     values[::10] = np.nan

@@ -189,3 +189,25 @@ def dask() -> Contests:
     for case in (*TYPICAL, *workloads.QUANTILE_TABLE[:4]):
         large = replace(case, shape=(case.shape[0] * 4, *case.shape[1:]), interface="dask")
         yield against_peers(large)
+
+
+def _containers(rival: Callable[[str], bool]) -> Contests:
+    from benchmarks.containers import comparisons
+
+    for label, calls in comparisons():
+        kept = {name: [call] for name, call in calls.items() if name == "fastops" or rival(name)}
+        yield Contest(label, 0, kept)
+
+
+@table
+def containers() -> Contests:
+    """xarray and pandas objects, against their own methods"""
+    return (c for c in _containers(lambda name: name != "bare") if "overhead" not in c.label)
+
+
+@table
+def container_overhead() -> Contests:
+    """xarray, pandas and torch objects, against fastops on the bare data"""
+    yield from _containers(lambda name: name == "bare")
+    for case in (Case((10,), None), COMPOSITE):
+        yield against_itself(replace(case, interface="torch"), interface="numpy")

@@ -14,9 +14,9 @@ def main(argv: list[str]) -> int:
     commands.add_parser("demo", help="time a median composite beside NumPy")
     commands.add_parser("apitest", help="run API configurations", add_help=False)
     if argv[:1] == ["apitest"]:
-        from fastops.apitest import cli
+        from fastops.apitest.cli import main as run_configs
 
-        return cli.main(argv[1:])
+        return run_configs(argv[1:])
     parser.parse_args(argv)
     return _demo.main()
 

@@ -148,6 +148,16 @@ def test_nodata_is_rounded_to_the_dtype():
     )
 
 
+def test_nodata_as_a_pandas_or_zoned_time():
+    pandas = pytest.importorskip("pandas")
+    x = np.array([0, 1, 1, 4], "M8[ns]")
+    assert fastops.median(x, nodata=pandas.Timestamp(1, tz="Asia/Tokyo")) == np.datetime64(2, "ns")
+    assert fastops.median(x - x[0], nodata=pandas.Timedelta(1)) == np.timedelta64(2, "ns")
+    assert fastops.median(DATES, nodata=pandas.NaT) == np.datetime64("2020-01-02")
+    one_am = datetime.datetime(1970, 1, 1, 1, tzinfo=datetime.timezone(datetime.timedelta(hours=1)))
+    assert fastops.nanquantile(x, 0, nodata=one_am) == x[1]
+
+
 def test_booleans_that_are_not_zero_or_one():
     x = np.array([0, 2, 200], "u1").view(bool)
     assert fastops.median(x) == 1

@@ -26,6 +26,7 @@ class Statistic(NamedTuple):
     keepdim: bool
     skips_nan: bool
     method: str = "linear"
+    takes_q: bool = False  # the caller chose q
     q_shape: tuple[int, ...] = ()
     nodata: Any = None
     indexed: bool = False

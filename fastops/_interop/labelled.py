@@ -9,11 +9,6 @@ from fastops._core.dtypes import DType, cast_nodata, native, ordered_kind
 from fastops._core.op import Reduction
 
 
-def takes_q(op: Reduction) -> bool:
-    """Whether the caller chose `q`, which then labels the result."""
-    return op.name.endswith("quantile")
-
-
 def held_by(dtype: DType, marker: Any) -> Any:
     """A marker of missing data as a scalar of `dtype`, or None if no such scalar equals it."""
     try:

@@ -31,12 +31,20 @@ def _statistic(name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any) -
     )
 
 
+def _numpy_time(time: Any) -> Any:
+    if hasattr(time, "to_numpy"):  # pandas' subclasses, which have nanoseconds
+        return time.to_numpy()
+    if isinstance(time, datetime.timedelta):
+        return np.timedelta64(time)
+    if getattr(time, "tzinfo", None):
+        time = time.astimezone(datetime.UTC).replace(tzinfo=None)
+    return np.datetime64(time)
+
+
 def clean_nodata(nodata: Any) -> Any:
     """A hashable scalar. Whether x can hold it is for the shape rule to say."""
-    if isinstance(nodata, datetime.date):
-        return np.datetime64(nodata)
-    if isinstance(nodata, datetime.timedelta):
-        return np.timedelta64(nodata)
+    if isinstance(nodata, (datetime.date, datetime.timedelta)):
+        return _numpy_time(nodata)
     if nodata is None or type(nodata) in (int, float):
         return nodata
     value = as_host_array(nodata, "nodata")
@@ -64,7 +72,7 @@ def _quantile_op(
     if not isinstance(method, str) or method not in METHODS:
         raise ValueError(f"method={method!r} must be one of {', '.join(METHODS)}")
     q = _clean_quantiles(q, name)
-    return OrderStatistic(statistic._replace(method=method, q_shape=q.shape), q)
+    return OrderStatistic(statistic._replace(method=method, takes_q=True, q_shape=q.shape), q)
 
 
 def _clean_quantiles(q: Any, name: str) -> ndarray:

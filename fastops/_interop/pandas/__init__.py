@@ -4,7 +4,7 @@ import copy
 from typing import Any
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
+import pandas as pd
 
 from fastops._core.containers import Adapter
 from fastops._core.op import Elementwise, Reduction

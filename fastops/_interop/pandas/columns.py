@@ -4,9 +4,9 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
+import pandas as pd
 from numpy import ndarray
-from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-untyped]
+from pandas.api.internals import create_dataframe_from_blocks
 
 from fastops._core.dtypes import is_float
 
@@ -68,7 +68,7 @@ def _unpack(array: Any, buffer: int, invert: bool = False) -> ndarray:
 
 
 def _read_arrow(array: Any) -> Values | None:
-    import pyarrow as pa  # type: ignore[import-untyped]
+    import pyarrow as pa
 
     chunks = array.__arrow_array__()
     whole = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
+import pandas as pd
 from numpy import ndarray
 
 from fastops._core.arguments import Axis, resolve_axes
@@ -11,7 +11,7 @@ from fastops._core.dtypes import INT64, ordered_kind
 from fastops._core.methods import METHODS
 from fastops._core.op import Meta, Reduction
 from fastops._cpu.backend import CPU
-from fastops._interop.labelled import blame, share_nodata, takes_q
+from fastops._interop.labelled import blame, share_nodata
 from fastops._interop.pandas import columns, mixing
 from fastops._interop.pandas.columns import Block, Storage, Values
 
@@ -49,7 +49,9 @@ def _result_labels(op: Reduction, axes: list[Any], reduced: tuple[int, ...]) -> 
         if axis not in reduced:
             labels.append(index)
         elif op.statistic.keepdim:  # labelled as by `agg` and `quantile`
-            labels.append(pd.Index([op.q.item() if takes_q(op) and not op.q.ndim else op.name]))
+            labels.append(
+                pd.Index([op.q.item() if op.statistic.takes_q and not op.q.ndim else op.name])
+            )
     if len(labels) > 2:
         raise ValueError(
             "the result would have 3 dimensions, and a DataFrame has 2: "
@@ -145,7 +147,7 @@ def _is_in_order(positions: ndarray) -> bool:
 def reduce_frame(op: Reduction, frame: Any) -> tuple[Any, ...]:
     reduced = _reduced_axes(op.statistic.axis, 2)
     labels = _result_labels(op, frame.axes, reduced)
-    name = op.q.item() if takes_q(op) and not op.q.ndim else None
+    name = op.q.item() if op.statistic.takes_q and not op.q.ndim else None
     op = op.replace(axis=reduced)
     blocks = columns.read_blocks(frame)
     if not blocks:

@@ -8,12 +8,11 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
+import pandas as pd
 import xarray as xr
 from xarray.indexes import PandasIndex
 
 from fastops._core.op import Reduction
-from fastops._interop.labelled import takes_q
 from fastops._interop.xarray.variables import QUANTILE, Dims, quantile_dims
 
 
@@ -56,7 +55,7 @@ def after_reduction(op: Reduction, x: Any, dims: Dims) -> Labels:
             del coords[name]
             if (index := indexes.get(name)) is not None:  # it may span other coordinates too
                 indexes = {key: other for key, other in indexes.items() if other is not index}
-    if takes_q(op):
+    if op.statistic.takes_q:
         if QUANTILE in coords:
             raise ValueError(f"x already has a coordinate {QUANTILE!r}: rename or drop it")
         if op.q.ndim == 1:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
+import pandas as pd
 import xarray as xr
 
 from fastops._core.arguments import Axis, resolve_axes
