@@ -138,7 +138,7 @@ cdef class Digits(Scratch):
         False if the guessed hole was in use.
         """
         cdef Source source
-        describe(&source, &self.selection.recipe.code, x, mask, kept_axes)
+        describe(&source, &self.selection.recipe.code, x, mask, kept_axes, False)
         if source.lanes.size != self.lanes or not 0 <= shift < span_bits <= 8 * KEY_BYTES:
             raise ValueError("the kernel got the wrong number of lanes or bits")
         cdef Regions regions = Regions(

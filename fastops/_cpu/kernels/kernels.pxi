@@ -40,6 +40,8 @@ include "triangle.pxi"
 
 # Load: from any array to keys
 include "encode.pxi"
+include "source.pxi"
+include "gather.pxi"
 include "transpose.pxi"
 include "load.pxi"
 

@@ -222,20 +222,21 @@ cdef class LongLanes(Selector):
         cdef intp offsets[GATHER_CHUNK]
         cdef intp mask_offsets[GATHER_CHUNK]
         cdef Source* source = &self.job.source
-        cdef intp size = self.layout.sample_size, count, position
+        cdef intp size = self.layout.sample_size, position
+        cdef Pattern pattern = Pattern(0, 0, 0, &offsets[0], &mask_offsets[0])
         cdef double step = <double>self.length / size
         cdef Place place
         for chunk in range(divide_up(size, GATHER_CHUNK)):
             done = chunk * GATHER_CHUNK
-            count = min(GATHER_CHUNK, size - done)
-            for i in range(count):
+            pattern.count = min(GATHER_CHUNK, size - done)
+            for i in range(pattern.count):
                 position = <intp>((done + i + scramble(done + i) / 4294967296.0) * step)
                 place = find_place(&source.positions, min(position, self.length - 1))
                 offsets[i], mask_offsets[i] = place.offset, place.mask_offset
             for lane in range(self.lanes):
+                place = find_place(&source.lanes, self.first + lane)
                 load_scattered(
-                    source, find_place(&source.lanes, self.first + lane), offsets, mask_offsets,
-                    count, self.plans[lane].store + done,
+                    source, place.offset, place.mask_offset, &pattern, self.plans[lane].store + done
                 )
 
     cdef int scan(self) except -1 nogil:

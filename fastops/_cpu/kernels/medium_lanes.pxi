@@ -37,8 +37,8 @@ cdef class MediumLanes(Selector):
             self.keys = self.take_keys(2 * job.q_count)
             if length > SMALL_SORT:
                 self.spare = self.take_keys(length + OVERREAD)
-                if job.indices != NULL or job.recipe.deviates:
-                    self.copy = self.take_keys(length + OVERREAD)
+            if job.indices != NULL or job.recipe.deviates:
+                self.copy = self.take_keys(length + OVERREAD)
         self.panel = self.take_keys(batch * self.pitch + OVERREAD)
         if job.source.across:
             self.stage = self.take_keys(stage_keys(batch))
@@ -61,17 +61,20 @@ cdef class MediumLanes(Selector):
     cdef int select(self, intp q_count) except -1 nogil:
         cdef const intp* q_order = self.job.q_order
         cdef key_t* keys
-        cdef intp count
+        cdef intp count, length
         if self.sorts:
             read_ranks(self.panel, self.pitch, self.lanes, q_count, self.pairs)
             return 0
         for lane in range(self.lanes):
             keys = self.panel + lane * self.pitch
+            length = self.length
             if self.copy != NULL:
-                keys = <key_t*>memcpy(self.copy, keys, self.length * KEY_BYTES)
+                keys = <key_t*>memcpy(self.copy, keys, length * KEY_BYTES)
+            if length > SMALL_SORT // 4 and 3 * self.counts[lane] < length:
+                length = drop_absent(keys, length, <intp>self.counts[lane])
             count = list_ranks(&self.pairs, q_order, q_count, lane, self.lanes, self.ranks)
             quickselect(
-                keys, self.spare, self.length, Wanted(self.ranks, self.keys, count, 0), LIMITS.depth
+                keys, self.spare, length, Wanted(self.ranks, self.keys, count, 0), LIMITS.depth
             )
             deal_keys(&self.pairs, q_order, q_count, lane, self.lanes, self.ranks, self.keys)
         return 0
@@ -99,6 +102,14 @@ cdef inline bint wants_full_sort(const Job* job) noexcept nogil:
         and job.q_count > FEW_QUANTILES
         and job.q_count * LIMITS.sort_density >= length
     )
+
+
+cdef inline intp drop_absent(key_t* keys, intp count, intp present) noexcept nogil:
+    """Leave only the `present` smallest keys, which may include some KEY_MAX."""
+    seal(keys, count)
+    cdef intp left = keep_range(keys, count, KEY_MIN, KEY_MAX - 1, keys).inside
+    fill_keys(keys + left, present - left, KEY_MAX)
+    return max(left, present)
 
 
 cdef inline void read_ranks(

@@ -123,7 +123,7 @@ cdef void sort_tile(
     const key_t* source, intp pitch, intp rows, vec* tile, intp first, intp last
 ) noexcept nogil:
     """Sort a multiple of four rows into a tile, so far as to place rows first..last."""
-    cdef intp half
+    cdef intp half, kept
     if rows == 4:
         sort_block(source, pitch, 4, tile)
     elif rows == 8:
@@ -134,9 +134,17 @@ cdef void sort_tile(
         sort_block(source, pitch, BLOCK_ROWS, tile)
     else:
         half = tile_rows(rows) // 2
-        sort_tile(source, pitch, half, tile, 0, half - 1)
-        sort_tile(source + half * pitch, pitch, rows - half, tile + half, 0, rows - half - 1)
-        merge(tile, 2 * half, first, last, True)
+        kept = clamp(tile_rows(last + 1), BLOCK_ROWS, half)
+        sort_tile(source, pitch, half, tile, 0, kept - 1)
+        sort_tile(
+            source + half * pitch, pitch, rows - half, tile + half, 0, min(kept, rows - half) - 1
+        )
+        if last < kept:  # the smallest rows of the whole are among the smallest of each half
+            for row in range(kept):
+                tile[row] = vmin(tile[row], tile[half + kept - 1 - row])
+            merge(tile, kept, first, last, False)
+        else:
+            merge(tile, 2 * half, first, last, True)
 
 
 cdef inline void merge_columns(vec* v, int rows, int span) noexcept nogil:

@@ -35,7 +35,7 @@ cdef class Selection:
         """
         cdef Job job
         job.recipe = &self.recipe
-        describe(&job.source, &self.recipe.code, x, mask, kept_axes)
+        describe(&job.source, &self.recipe.code, x, mask, kept_axes, indices is not None)
         qs = describe_quantiles(&job, qs)
         cdef intp lanes = job.source.lanes.size
         if job.q_count > 1 and (indices is not None or self.recipe.deviates):
@@ -45,50 +45,6 @@ cdef class Selection:
         job.is_empty = <uint8_t*>output_data(is_empty, lanes, 1)
         run_job(&job, qs)
         return not job.source.collided
-
-
-cdef int describe(
-    Source* source, const Encoding* code, cnp.ndarray x, cnp.ndarray mask, tuple kept_axes
-) except -1:
-    cdef Axis axes[MAX_AXES]
-    cdef Axis reduced[MAX_AXES]
-    cdef int ndim = cnp.PyArray_NDIM(x), axis, count = 0, slot
-    cdef uint64_t kept = 0
-    if cnp.PyArray_ITEMSIZE(x) != code.itemsize or cnp.PyArray_SIZE(x) == 0:
-        raise ValueError(f"the kernel needs at least one item of {code.itemsize} bytes")
-    if mask is not None and (not cnp.PyArray_SAMESHAPE(x, mask) or cnp.PyArray_ITEMSIZE(mask) != 1):
-        raise ValueError("the kernel needs a mask of one byte for each item")
-    source.items = cnp.PyArray_BYTES(x)
-    source.mask = NULL if mask is None else cnp.PyArray_BYTES(mask)
-    source.code, source.collided = code[0], False
-    for axis in range(ndim):
-        axes[axis] = Axis(
-            cnp.PyArray_DIM(x, axis), cnp.PyArray_STRIDE(x, axis),
-            0 if mask is None else cnp.PyArray_STRIDE(mask, axis),
-        )
-    start_walk(&source.lanes)
-    for axis in reversed(kept_axes):
-        if not 0 <= axis < ndim or kept >> axis & 1:
-            raise ValueError(f"kept axes {kept_axes} do not suit {ndim} dimensions")
-        kept |= 1ULL << axis
-        extend_walk(&source.lanes, axes[axis])
-    for axis in range(ndim):  # the order within a lane is free, so follow memory
-        if not kept >> axis & 1:
-            slot = count
-            while slot and spacing(reduced[slot - 1]) > spacing(axes[axis]):
-                reduced[slot] = reduced[slot - 1]
-                slot -= 1
-            reduced[slot] = axes[axis]
-            count += 1
-    start_walk(&source.positions)
-    for slot in range(count):
-        extend_walk(&source.positions, reduced[slot])
-    choose_direction(source)
-    return 0
-
-
-cdef inline size_t spacing(Axis axis) noexcept:
-    return <size_t>labs(axis.step) - 1  # a broadcast axis wraps around, to go outermost
 
 
 cdef cnp.ndarray describe_quantiles(Job* job, given):

@@ -69,7 +69,7 @@ def refuse_markers(attrs: Attributes, dtype: DType, name: str) -> None:
 
 def kept(attrs: Attributes) -> dict[Any, Any]:
     """All, unless xarray's `keep_attrs` option is off. The numbers mean nothing without a unit."""
-    if xr.get_options()["keep_attrs"] is False:  # type: ignore[no-untyped-call]
+    if xr.get_options()["keep_attrs"] is False:
         return {key: attrs[key] for key in ("units", "calendar") if key in attrs}
     return dict(attrs)
 

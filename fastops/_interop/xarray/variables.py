@@ -116,7 +116,7 @@ def _positional(x: Any, name: str, sizes: dict[Hashable, int]) -> Any:
         attributes.refuse_packed(x.attrs, x.dtype, name)
         if x.dims == dims[len(dims) - x.ndim :]:
             return x.data
-        return x.set_dims(dims).data  # type: ignore[no-untyped-call]
+        return x.set_dims(dims).data
     if isinstance(x, pd.Series | pd.DataFrame | pd.Index):
         raise TypeError(
             f"{name} is a pandas {type(x).__name__}, whose labels would be lost. "

@@ -1,0 +1,102 @@
+# Reads items that do not lie next to each other: packs a chunk of them, then encodes it.
+
+cdef enum:
+    GATHER_CHUNK = 2048 // KEY_BYTES
+
+ctypedef struct Pattern:  # where the items of a chunk are
+    intp count
+    intp step
+    intp mask_step
+    const intp* offsets  # if NULL, the steps apply
+    const intp* mask_offsets
+
+
+cdef inline void pack_run(
+    const char* base, intp step, intp count, intp itemsize, char* target
+) noexcept nogil:
+    for i in range(count):
+        memcpy(target + i * itemsize, base + i * step, itemsize)
+
+
+cdef inline const char* pack(
+    const char* base, intp step, const intp* offsets, intp count, intp itemsize, char* target
+) noexcept nogil:
+    """`itemsize` is a constant. The commonest steps are too, which vectorises their loops."""
+    if offsets != NULL:
+        for i in range(count):
+            memcpy(target + i * itemsize, base + offsets[i], itemsize)
+    elif step == itemsize:
+        return base
+    elif step == -itemsize:
+        pack_run(base, -itemsize, count, itemsize, target)
+    elif step == 2 * itemsize:
+        pack_run(base, 2 * itemsize, count, itemsize, target)
+    else:
+        pack_run(base, step, count, itemsize, target)
+    return target
+
+
+cdef void load_scattered(
+    Source* source, intp offset, intp mask_offset, const Pattern* pattern, key_t* keys
+) noexcept nogil:
+    cdef key_t packed[GATHER_CHUNK]
+    cdef char packed_mask[GATHER_CHUNK]
+    cdef const char* items = source.items + offset
+    cdef const char* mask = NULL
+    cdef intp count = pattern.count
+    if source.code.itemsize == KEY_BYTES:
+        items = pack(items, pattern.step, pattern.offsets, count, KEY_BYTES, <char*>packed)
+    else:
+        items = pack(items, pattern.step, pattern.offsets, count, KEY_BYTES // 2, <char*>packed)
+    if source.mask != NULL:
+        mask = pack(
+            source.mask + mask_offset, pattern.mask_step, pattern.mask_offsets, count, 1, packed_mask
+        )
+    if encode(&source.code, items, mask, keys, count, 0):
+        source.collided = True
+
+
+cdef void list_offsets(Span span, intp* offsets, intp* mask_offsets) noexcept nogil:
+    """For a walk of several axes. Within a plane of the inner two, it counts like an odometer."""
+    cdef Axis inner = span.walk.axes[0], outer = span.walk.axes[1]
+    cdef intp plane = inner.size * outer.size, done = 0, stop, left, offset, mask_offset
+    cdef intp jump = outer.step - (inner.size - 1) * inner.step
+    cdef intp mask_jump = outer.mask_step - (inner.size - 1) * inner.mask_step
+    while done < span.count:
+        place = find_place(span.walk, span.start + done)
+        offset, mask_offset, left = place.offset, place.mask_offset, place.run
+        stop = min(span.count, done + plane - (span.start + done) % plane)
+        for i in range(done, stop):
+            offsets[i], mask_offsets[i] = offset, mask_offset
+            left -= 1
+            offset += inner.step if left else jump
+            mask_offset += inner.mask_step if left else mask_jump
+            left = left if left else inner.size
+        done = stop
+
+
+cdef void read_scattered(
+    Source* source, Span rows, Span cols, key_t* keys, intp pitch
+) noexcept nogil:
+    cdef intp offsets[GATHER_CHUNK]
+    cdef intp mask_offsets[GATHER_CHUNK]
+    cdef Axis inner = cols.walk.axes[0]
+    cdef Pattern pattern = Pattern(0, inner.step, inner.mask_step, NULL, NULL)
+    cdef Place left = Place(0, 0, 0), top
+    cdef intp col = 0
+    if cols.walk.ndim > 1 and inner.size < LONG_RUN:
+        pattern.offsets, pattern.mask_offsets = &offsets[0], &mask_offsets[0]
+    while col < cols.count:
+        pattern.count = min(GATHER_CHUNK, cols.count - col)
+        if pattern.offsets != NULL:
+            list_offsets(Span(cols.walk, cols.start + col, pattern.count), offsets, mask_offsets)
+        else:
+            left = find_place(cols.walk, cols.start + col)
+            pattern.count = min(pattern.count, left.run)
+        for row in range(rows.count):
+            top = find_place(rows.walk, rows.start + row)
+            load_scattered(
+                source, top.offset + left.offset, top.mask_offset + left.mask_offset, &pattern,
+                keys + row * pitch + col,
+            )
+        col += pattern.count
