@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy import ndarray
-from pandas.api.internals import create_dataframe_from_blocks
 
 from fastops._core.dtypes import is_float
 
@@ -200,17 +199,16 @@ def like(x: Any, values: Values, name: Any) -> Any:
 
 
 def as_frame(blocks: list[Block], index: Any, columns: Any) -> Any:
-    stored = []
-    for positions, values in blocks:
-        if values.storage == Storage.NUMPY and values.zone is None:
-            data = values.data.T
-            if data.dtype.kind in "mM":
-                data = as_array(Values(data.ravel())).reshape(data.shape)
-            stored.append((data, positions))
-            continue
-        for offset in range(len(positions)):
-            array = as_array(values.cut((slice(None), offset)))
-            if isinstance(array.dtype, np.dtype | pd.DatetimeTZDtype):
-                array = array.reshape(1, -1)
-            stored.append((array, positions[offset : offset + 1]))
-    return create_dataframe_from_blocks(stored, index.view(), columns.view())
+    is_one_block = len(blocks) == 1 and (np.diff(blocks[0][0]) > 0).all()
+    first = blocks[0][1] if is_one_block else None
+    if first is not None and first.storage == Storage.NUMPY and first.zone is None:
+        frame = pd.DataFrame(first.data, index.view(), dtype=first.data.dtype, copy=False)
+    else:
+        arrays = {
+            position: as_array(values.cut((slice(None), offset)))
+            for positions, values in blocks
+            for offset, position in enumerate(positions.tolist())
+        }
+        frame = pd.DataFrame(dict(sorted(arrays.items())), index.view(), copy=False)
+    frame.columns = columns.view()
+    return frame
