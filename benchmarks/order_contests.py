@@ -31,7 +31,7 @@ def check(case: Case, x: np.ndarray, result: object) -> None:
     got, coarse = np.asarray(got), {"e": 4e-3, "m": 1}.get(np.dtype(case.dtype).char, 1e-5)
     if got.dtype.kind in "mM":
         got = np.where(np.isnat(got), np.nan, got.view("i8"))
-    if case.nodata is not None:
+    if case.nodata is not None and got.dtype.kind in "iu":
         got = np.where(got == case.nodata, np.nan, got)
     if case.interface == "pandas":
         got = got.reshape(np.shape(want))

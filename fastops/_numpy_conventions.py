@@ -64,14 +64,15 @@ def _op_and_dtype(
         wanted = _numpy_dtype(name, dtype, None, None, 0)
     else:
         q, method = quantile["q"], quantile["method"]
-        q = q if type(q) in (int, float) else np.asanyarray(q)
-        is_plain = type(q) in (int, float) or (type(q) is ndarray and q.size and q.dtype != object)
+        is_scalar = type(q) in (int, float) or isinstance(q, np.number)
+        q = q if is_scalar else np.asanyarray(q)
+        is_plain = is_scalar or (type(q) is ndarray and q.size and q.dtype != object)
         if quantile["weights"] is not None or not is_plain:
             raise _ForNumPyError
-        q_type: Any = q.dtype if type(q) is ndarray else type(q)
-        wanted = _numpy_dtype(name, dtype, method, q_type, np.ndim(q))
+        q_type: Any = type(q) if is_scalar else q.dtype
+        wanted = _numpy_dtype(name, dtype, method, q_type, 0 if is_scalar else q.ndim)
         if name.endswith("percentile"):
-            q = np.divide(q, 100, dtype=FLOAT64) if type(q) is ndarray else q / 100
+            q = float(q) / 100 if is_scalar else np.divide(q, 100, dtype=FLOAT64)
         own_name = name.replace("percentile", "quantile")
         op = quantile_op(own_name, axis, keepdims, None, None, method, q)
         if wanted is not None and wanted.kind in "biu" and method == "linear":

@@ -66,6 +66,7 @@ def test_every_dtype_on_both_sides_of_the_loop_threshold(rng, threads, name):
 
 
 @pytest.mark.kernel
+@pytest.mark.filterwarnings("ignore:The .generic. unit:DeprecationWarning")
 def test_broadcasting_promotion_and_scalars(rng, threads):
     for _ in range(250):
         name = awkward.pick(rng, list(UFUNCS))

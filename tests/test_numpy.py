@@ -20,7 +20,8 @@ def outcome(function, *args, **kwargs):
             result = function(*args, **kwargs)
         except Exception as error:
             return (type(error), str(error)), None
-    return result, {(warning.category, str(warning.message)) for warning in seen}
+    # NumPy can trip over its own deprecations.
+    return result, {(w.category, str(w.message)) for w in seen if w.category != DeprecationWarning}
 
 
 @pytest.mark.parametrize("name", fnp.__all__)

@@ -10,7 +10,7 @@ from fastops._core.dtypes import native
 
 
 def as_integer(value: Any, name: str, allowed: str = "an integer") -> int:
-    if not isinstance(value, bool):
+    if not isinstance(value, (bool, np.bool_)):
         try:
             return operator.index(value)
         except TypeError:
