@@ -1,6 +1,7 @@
 """Decides whether a NumPy call suits the kernels, and dresses the result as NumPy would."""
 
 import warnings
+from collections import deque
 from functools import lru_cache
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy import ndarray
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from fastops._core.containers import find_adapter
+from fastops._core.containers import find_adapter, refuse_attached
 from fastops._core.dtypes import FLOAT64, DType, Kind, native, ordered_kind
 from fastops._cpu.backend import CPU
 from fastops._dispatch import apply, unbox
@@ -16,24 +17,34 @@ from fastops.ops.order_arguments import median_op, quantile_op
 from fastops.ops.order_rule import OrderStatistic
 
 NO_VALUE = np._NoValue
+_MASK_DEPTH = 8  # of lists that are searched for masked arrays
 
 
 class _ForNumPyError(Exception):
     """The kernels do not cover this call, or NumPy has an exception of its own for it."""
 
 
+def _with_masks(items: Any, depth: int = 0) -> Any:
+    """Stack nested lists that hold masked arrays. Others are returned as they are."""
+    kinds = set(map(type, items))
+    if kinds & {list, tuple} and depth < _MASK_DEPTH:
+        rows = [_with_masks(row, depth + 1) if type(row) in (list, tuple) else row for row in items]
+        return np.ma.stack(rows) if any(map(np.ma.isMaskedArray, rows)) else items
+    return np.ma.stack(items) if any(issubclass(k, np.ma.MaskedArray) for k in kinds) else items
+
+
 def _as_input(a: Any) -> Any:
-    """A plain array, or a masked array or quantity for an adapter."""
-    if type(a) is ndarray:
-        return a
+    """A plain array, a masked array or quantity for an adapter, or None to leave it to NumPy."""
+    if isinstance(a, (list, tuple, deque)):
+        a = _with_masks(a)
     found = find_adapter(type(a))
-    if found and found[1].kind in ("masked array", "quantity with a unit"):
+    if type(a) is ndarray or (found and found[1].kind in ("masked array", "quantity with a unit")):
         return a
-    if isinstance(a, (list, tuple)) and np.ma.MaskedArray in set(map(type, a)):
-        return np.ma.array(a)
+    if not found:
+        refuse_attached(a, "a", ("mask", "unit", "units"))
     if hasattr(a, "__array_function__") and type(a) is not np.memmap:
-        raise _ForNumPyError
-    return np.asarray(a)
+        return None
+    return np.asarray(a) if isinstance(a, ndarray) else _as_input(np.asanyarray(a))
 
 
 @lru_cache(maxsize=256)
@@ -87,8 +98,8 @@ def _op_and_dtype(
 def reduce_like_numpy(
     name: str, a: Any, axis: Any, out: Any, keepdims: Any, **quantile: Any
 ) -> Any:
+    x = _as_input(a)
     try:
-        x = _as_input(a)
         op, dtype = _op_and_dtype(name, x, axis, keepdims, quantile)
         plan = op.plan(x)
         if out is not None:
@@ -96,7 +107,13 @@ def reduce_like_numpy(
                 raise _ForNumPyError
             if out.dtype != dtype and not out.dtype.kind == dtype.kind == "f":
                 raise _ForNumPyError
-    except (_ForNumPyError, TypeError, ValueError):
+    except _ForNumPyError:
+        if find_adapter(type(x)) and np.ma.is_masked(x) and x.ndim:
+            raise TypeError(
+                f"only NumPy's {name} can do this call, and it would ignore the mask of a"
+            ) from None
+        op = None
+    except (TypeError, ValueError):
         op = None
     if op is None:
         return getattr(np, name)(a, axis=axis, out=out, keepdims=keepdims, **quantile)

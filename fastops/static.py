@@ -20,6 +20,8 @@ from fastops.tensor import copy_to_host
 
 __all__ = ["Executor", "Program", "Value", "data", "program_guard"]
 
+_ADDING = threading.Lock()  # not a part of each program, so that programs can be pickled
+
 
 class _Node(NamedTuple):
     op: Op | None  # None for an input
@@ -100,7 +102,6 @@ class Program:
         self._nodes: list[_Node] = []
         self._values: dict[str, Value] = {}
         self._inputs: set[str] = set()
-        self._lock = threading.Lock()
 
     def record(self, op: Op, inputs: tuple[Any, ...], name: str | None) -> tuple[Value, ...]:
         """Add an op, and return the values that it will compute.
@@ -122,7 +123,7 @@ class Program:
     def _add(
         self, op: Op | None, inputs: tuple[Any, ...], metas: tuple[Meta, ...], name: str | None
     ) -> tuple[Value, ...]:
-        with self._lock:
+        with _ADDING:
             if op is None and name is not None:
                 if name in self._values:
                     raise ValueError(f"name={name!r} is taken in this program")
@@ -146,7 +147,7 @@ class Program:
             raise TypeError(f"fetch_list takes values and their names, not {type(value).__name__}")
         if value._program is not self:
             raise ValueError(f"{value.name} is a value from another program")
-        return value
+        return self._values[value.name]
 
     def _schedule(self, fetches: list[Value]) -> list[tuple[_Node, list[int]]]:
         """The nodes that the fetches need, each with the ids of the values that it uses last."""
@@ -317,7 +318,9 @@ class Executor:
             One new array for each of `fetch_list`.
         """
         _check_program(program, "program")
-        backend, feed = self._backend, feed or {}
+        backend, feed = self._backend, {} if feed is None else feed
+        if type(feed) is not dict and not isinstance(feed, Mapping):
+            raise TypeError(f"feed must map names to arrays, not be a {type(feed).__name__}")
         if isinstance(fetch_list, (Value, str)):
             fetch_list = [fetch_list]
         fetches = [program._find(value) for value in fetch_list or ()]

@@ -1,5 +1,7 @@
 """Bad arguments of the order statistics get errors that name them, and `out` is handled safely."""
 
+from collections import deque
+
 import numpy as np
 import pytest
 from numpy.exceptions import AxisError
@@ -46,6 +48,8 @@ def test_common_arguments(x, options, error, message):
     [
         (-0.1, ValueError, r"q=-0.1 must be from 0 to 1$"),
         ([0.5, np.nan], ValueError, "q=nan"),
+        (10**400, ValueError, "q=inf"),
+        (fastops.to_tensor(0.5, stop_gradient=False), TypeError, "no gradient with respect to q"),
         (101, ValueError, r"from 0 to 1$"),
         ([0, 50, 100], ValueError, r"q=50.0 .* fastops\.numpy\.nanpercentile"),
         ("0.5", TypeError, "q must hold real numbers"),
@@ -110,6 +114,35 @@ def test_nodata_that_the_dtype_cannot_hold(dtype, nodata):
 def test_inputs(x, error, message):
     with pytest.raises(error, match=message):
         fastops.nanmedian(x)
+
+
+def test_masks_in_other_wrappers_are_never_dropped():
+    masked = np.ma.masked_equal([1, 2, 3, 900, 900], 900)
+    wrapper = type("Variable", (), {"__array__": lambda *_, **__: masked})()
+    for x in (deque([masked, masked]), [[masked, masked]], wrapper):
+        assert fastops.numpy.median(x) == 2
+        with pytest.raises(TypeError, match="mask"):
+            fastops.median(x)
+    for options in ({"out": np.zeros(1, int), "keepdims": True}, {"weights": np.ones(5)}):
+        with pytest.raises(TypeError, match="ignore the mask"):
+            fastops.numpy.quantile(masked, 0.5, **options)
+
+
+def test_arrow_nulls_and_time_zones_are_never_dropped():
+    arrow = pytest.importorskip("pyarrow")
+    assert fastops.median(arrow.array([1, 3])) == 2
+    with pytest.raises(TypeError, match="nulls"):
+        fastops.logical_and(arrow.array([1, None]), True)
+    with pytest.raises(TypeError, match="time zone"):
+        fastops.median(arrow.array([1], arrow.timestamp("s", "Asia/Tokyo")))
+
+
+def test_out_that_cannot_hold_the_result():
+    shared = np.lib.stride_tricks.as_strided(np.zeros(1), (2,), (0,))
+    with pytest.raises(ValueError, match="broadcast view"):
+        fastops.log([1.0, 2.0], out=shared)
+    with pytest.raises(ValueError, match="hard mask"):
+        fastops.median(np.ma.array(X), 1, out=np.ma.masked_all(2).harden_mask())
 
 
 def test_out_is_written_and_returned():

@@ -167,7 +167,9 @@ def test_masked_results():
     x = np.ma.array([[1, NAN], [NAN, 5], [3, 4]], mask=[[0, 0], [0, 1], [1, 1]], fill_value=-1)
     result = fastops.nanquantile(x, [0, 1], axis=1)
     assert result.tolist() == [[1, None, None]] * 2
-    assert result.fill_value == -1
+    assert result.fill_value == fastops.median(x.astype(">f8"), 1).fill_value == -1
+    result.fill_value = 7
+    assert x.fill_value == -1
     assert fastops.median(x, axis=1).mask.tolist() == [False, False, True]
     assert fastops.median(x[2]) is np.ma.masked
 

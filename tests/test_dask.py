@@ -128,6 +128,31 @@ def test_masked_chunks_that_the_meta_does_not_announce(strategy, dtype):
     assert fastops.median(hidden).compute() == 5
 
 
+def test_chunks_that_differ_from_what_is_declared(counted):
+    data = np.arange(101.0)
+    shuffled = da.from_array(data.astype(">f8"), 30)[np.arange(101) * 7 % 101]
+    assert fastops.median(shuffled).compute() == 50
+    x = da.from_array(data, 30)
+    assert fastops.median(x.map_blocks(np.int32, meta=x._meta)).compute() == 50
+    with pytest.raises(TypeError, match="dtype float32, but a chunk has float64"):
+        fastops.median(x.map_blocks(np.float64, meta=np.empty(0, "f4"))).compute()
+
+
+def test_units_in_chunks(counted):
+    metre = pytest.importorskip("astropy.units").m
+    x = da.from_array(np.arange(101.0) * metre, 30, asarray=False)
+    with dask.config.set({"array.chunk-size": "400B"}):
+        assert fastops.median(x).compute() == 50 * metre
+    with pytest.raises(TypeError, match="a chunk of x is a quantity"):
+        fastops.median(x.map_blocks(lambda block: block, meta=np.empty(0))).compute()
+
+
+def test_tables_of_counts_stay_small():
+    x = da.ones((10**8, 200), chunks=(10**7, 200), dtype="f4")
+    result = fastops.quantile(x, np.linspace(0, 1, 101), axis=0)
+    assert max(result.chunks[1]) * 202 * 256 * 8 <= 16 << 20
+
+
 def from_loader(load, chunks):
     return da.map_blocks(lambda block_id: load(), chunks=((100,) * chunks,), meta=np.empty(0, "f4"))
 

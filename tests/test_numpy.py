@@ -21,7 +21,8 @@ def outcome(function, *args, **kwargs):
         except Exception as error:
             return (type(error), str(error)), None
     # NumPy can trip over its own deprecations.
-    return result, {(w.category, str(w.message)) for w in seen if w.category != DeprecationWarning}
+    kept = (w for w in seen if w.category is not DeprecationWarning)
+    return result, {(w.category, str(w.message)) for w in kept}
 
 
 @pytest.mark.parametrize("name", fnp.__all__)

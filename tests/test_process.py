@@ -173,13 +173,11 @@ def test_nothing_leaks_over_100_000_calls(rng):
                 call()
 
     run(100)
-    references = sys.getrefcount(small), sys.getrefcount(large), sys.getrefcount(large.dtype)
+    watched = (small, large, large.dtype)
+    before = [sys.getrefcount(item) for item in watched]
     assert traced(lambda: run(25_000))[0] < 20_000
-    assert references == (
-        sys.getrefcount(small),
-        sys.getrefcount(large),
-        sys.getrefcount(large.dtype),
-    )
+    # The whole process shares the dtype, so its count drifts. A leak would add thousands.
+    assert [sys.getrefcount(item) for item in watched] == pytest.approx(before, abs=100)
 
 
 @pytest.mark.parametrize("count", [1, 2, 64])

@@ -1,6 +1,7 @@
 """Static programs agree with eager calls."""
 
 import inspect
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
@@ -61,9 +62,7 @@ def test_inferred_shapes_and_dtypes_are_the_eager_ones(rng, name):
         try:
             eager = as_tuple(function(**arrays, **options))
         except (TypeError, ValueError) as error:
-            known_early = isinstance(error, TypeError) or (
-                "broadcast" in str(error) and not unknown
-            )
+            known_early = isinstance(error, TypeError) or not unknown
             with pytest.raises(type(error)):
                 record() if known_early else run(program, arrays, record())
             continue
@@ -123,6 +122,13 @@ def test_fetches_share_no_memory():
         result += 5
         assert result[0] in (5, 6)
     assert [result[0] for result in run(program, feed, fetches)] == [1, 0, 0, 0, 1]
+
+
+def test_programs_can_be_pickled():
+    program = static.Program()
+    with static.program_guard(program):
+        static.data("x", [None]).nanmedian(name="middle")
+    assert run(pickle.loads(pickle.dumps(program)), {"x": np.ones(3, "f4")}, "middle") == [1]
 
 
 def test_only_needed_ops_run():

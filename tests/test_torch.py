@@ -88,3 +88,20 @@ def test_out_and_refusals():
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_every_thread_has_the_callers_floating_point_mode():
+    x = np.full((3, 500_000), 1e-40, "f4")
+    fastops.set_num_threads(3)
+    fastops.median(x, 0)
+    torch.set_flush_denormal(True)
+    try:
+        results = [fastops.median(x, 0).view("i4") for _ in range(5)]
+    finally:
+        torch.set_flush_denormal(False)
+    assert len(np.unique(results)) == 1
+
+
+def test_long_long_results_do_not_linger():
+    fastops.median(np.ones(3, "Q"), mode="min")
+    assert fastops.median(torch.ones(3, dtype=torch.uint64), mode="min").item() == 1

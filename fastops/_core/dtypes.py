@@ -1,6 +1,7 @@
 """Which dtypes have an order, and which of their values can mark missing data."""
 
 import math
+from contextlib import suppress
 from enum import IntEnum
 from numbers import Real
 from typing import Any
@@ -21,6 +22,8 @@ class Kind(IntEnum):
 
 
 def native(dtype: DType) -> DType:
+    if dtype.char in "qQ":  # C's long long, which NumPy keeps apart from an equal long
+        return np.dtype(f"{dtype.kind}8")
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
@@ -89,7 +92,8 @@ def _time_nodata(nodata: Any, dtype: DType) -> Any:
         raise TypeError(
             f"nodata={nodata!r} must be a numpy.{dtype.type.__name__}, since x has dtype {dtype}"
         )
-    value = nodata.astype(dtype)
-    if not np.isnat(nodata) and value.astype(nodata.dtype) != nodata:
-        raise ValueError(f"nodata={nodata!r} is not a value of x's dtype {dtype}")
-    return value
+    with suppress(OverflowError):  # between units that are far apart
+        value = nodata.astype(dtype)
+        if np.isnat(nodata) or value.astype(nodata.dtype) == nodata:
+            return value
+    raise ValueError(f"nodata={nodata!r} is not a value of x's dtype {dtype}")

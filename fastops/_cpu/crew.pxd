@@ -5,6 +5,12 @@ cdef extern from * nogil:
     int __atomic_exchange_n(int*, int, int)
     void __atomic_store_n(int*, int, int)
 
+cdef extern from "fenv.h" nogil:
+    ctypedef struct fenv_t:
+        pass
+    int fegetenv(fenv_t*)
+    int fesetenv(const fenv_t*)
+
 cdef extern from "sched.h" nogil:
     int sched_yield()
 
@@ -27,6 +33,7 @@ cdef class Task:
     cdef Py_ssize_t next_slice, slice_count
     cdef int seats, helping
     cdef object error
+    cdef fenv_t float_mode  # of the caller: results must not depend on who computes them
 
     cdef int run_slice(self, int worker, Py_ssize_t index) except -1 nogil
     cdef int share(self, Py_ssize_t slices, int workers) except -1

@@ -104,6 +104,7 @@ cdef class Task:
 
 cdef int post(Task task, int helpers) noexcept:
     """Offer seats, and return how many more helpers they need."""
+    fegetenv(&task.float_mode)
     acquire(&board.lock)
     task.seats = helpers
     show(<void*>task)
@@ -158,6 +159,7 @@ cdef int work(Task task, int worker) except -1 nogil:
 
 
 cdef void work_as_helper(Task task, int worker) noexcept nogil:
+    fesetenv(&task.float_mode)
     if unchecked_work(task, worker) < 0:
         with gil:
             try:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from fastops._core.containers import as_operand
 from fastops._core.dtypes import Kind, missing_value, no_marker
 from fastops._core.encoding import Encoding
 from fastops._core.statistic import Formula
@@ -57,6 +58,7 @@ class DigitSelection:
         self, piece: Any, state: ndarray | None, middles: ndarray | None, span: int, shift: int
     ) -> ndarray:
         """`state` is None in the first pass. For a MAD, `middles` is the median's last state."""
+        piece = self._conform(piece)
         shape = tuple(piece.shape[axis] for axis in self.kept_axes)
         lanes = math.prod(shape)
         if state is None:
@@ -81,6 +83,14 @@ class DigitSelection:
             found[..., 0] = piece.size // lanes - found[..., 0]
             census[..., 0, :] = found
         return np.concatenate([tallies, census], axis=-1)
+
+    def _conform(self, piece: Any) -> Any:
+        """Pieces need not be what their array declares: indexing in Dask changes byte order."""
+        if not np.ma.isMaskedArray(piece):
+            piece = np.asarray(as_operand(piece, "a chunk of x"))
+        if not np.can_cast(piece.dtype, self.formula.dtype):
+            raise TypeError(f"x has dtype {self.formula.dtype}, but a chunk has {piece.dtype}")
+        return piece.astype(self.formula.dtype, copy=False)
 
     def _mask(self, piece: Any) -> ndarray | None:
         if self.code.hole_is_guess:
@@ -153,6 +163,7 @@ class DigitSelection:
 
     def first_positions(self, piece: Any, state: ndarray, axis: int, start: int) -> ndarray:
         """Where each lane's value first occurs in a piece, or the largest int64."""
+        piece = self._conform(piece)
         lanes = np.moveaxis(np.asarray(piece), axis, -1)
         value = np.asarray(self.finish(state, None, True))[0, ..., None]
         with np.errstate(invalid="ignore"):

@@ -31,7 +31,7 @@ def _log_table(dtype: DType) -> ndarray:
 def find_loop(op: Elementwise, dtypes: tuple[DType, ...], x_dtype: DType) -> "Loop | None":
     """`dtypes` are those of the ufunc's loop, and `x_dtype` is that of its first input."""
     loops = load_loops()
-    if any(dtype.kind not in "biufc" for dtype in dtypes):
+    if any(dtype.kind not in "biufc" or dtype.isbuiltin > 1 for dtype in dtypes):
         return None
     seconds = _BYTE_SECONDS * sum(dtype.itemsize for dtype in dtypes)
     if op.ufunc is np.log:

@@ -47,12 +47,14 @@ def _needs_counting(op: Reduction, plan: Plan, x: da.Array) -> bool:
     """Whether lanes are in pieces that should not be joined."""
     if all(x.numblocks[axis] == 1 for axis in plan.reduced_axes):
         return False
-    countable = isinstance(x._meta, np.ndarray) and op.q.size > 0
+    countable = type(x._meta) in (np.ndarray, np.memmap, np.ma.MaskedArray) and op.q.size > 0
     if not math.isnan(x.size):
         lane_bytes = x.itemsize * math.prod(x.shape[axis] for axis in plan.reduced_axes)
-        # Joining needs the pieces and the whole at once, on each thread.
-        return countable and x.size > 0 and lane_bytes > _chunk_limit() // 4
-    if None in plan.shape or plan.indexed or not countable or table_bytes(x, plan) > _chunk_limit():
+        # Joining needs the pieces and the whole at once, on each thread. But tables of counts that
+        # outweigh their chunks are worse.
+        is_heavy = table_bytes(x, plan) > x.itemsize * math.prod(x.chunksize)
+        return countable and x.size > 0 and lane_bytes > _chunk_limit() // (1 if is_heavy else 4)
+    if None in plan.shape or plan.indexed or not countable:
         raise ValueError(
             f"x has unknown chunk sizes (shape {x.shape}), and this reduction needs them: "
             "call x.compute_chunk_sizes() first"
@@ -99,8 +101,6 @@ def _reduce_blocks(op: Reduction, plan: Plan, x: da.Array) -> tuple[da.Array, ..
 
 
 def _reduce_pieces(op: Reduction, plan: Plan, x: da.Array) -> tuple[da.Array, ...]:
-    if 0 in (size for axis in plan.kept_axes for size in x.chunks[axis]):
-        x = x.rechunk({axis: tuple(filter(None, x.chunks[axis])) for axis in plan.kept_axes})
     values, *indices = reduce_by_counting(op, plan, x)
     if op.statistic.keepdim:
         values = da.expand_dims(values, tuple(1 + axis for axis in plan.reduced_axes))

@@ -27,6 +27,20 @@ def table_bytes(x: da.Array, plan: Plan, digit_bits: int = _DIGIT_BITS[-1]) -> i
     return int(lanes * 2 * math.prod(plan.q_shape) * 8 << digit_bits)
 
 
+def _with_small_tables(x: da.Array, plan: Plan) -> da.Array:
+    """Cut chunks along the kept axes until their tables fit, and drop those that hold no lane."""
+    sizes = {axis: max(x.chunks[axis]) for axis in plan.kept_axes}
+    excess = table_bytes(x, plan) / _TABLE_BYTES
+    for axis in sizes:
+        smaller = max(1, int(sizes[axis] / max(excess, 1)))
+        excess, sizes[axis] = excess * smaller / sizes[axis], smaller
+    chunks = {
+        axis: tuple(min(most, size - at) for size in x.chunks[axis] for at in range(0, size, most))
+        for axis, most in sizes.items()
+    }
+    return x if all(x.chunks[axis] == chunks[axis] for axis in chunks) else x.rechunk(chunks)
+
+
 def _spread(result: np.ndarray, new_axes: int) -> np.ndarray:
     """Each chunk's result gets a place of its own along the axes that are then reduced."""
     return result[(None,) * new_axes]
@@ -156,7 +170,7 @@ class _Passes:
 
 def reduce_by_counting(op: Reduction, plan: Plan, x: da.Array) -> tuple[da.Array, ...]:
     """The values, with one leading axis for q, and perhaps the indices."""
-    passes = _Passes(op, plan, x)
+    passes = _Passes(op, plan, _with_small_tables(x, plan))
     state = passes.select(None)
     if plan.formula.mad_scale is not None:
         return (passes.values(passes.select(state), state),)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastops._core.containers import Adapter, as_operand, refuse_attached
+from fastops._core.dtypes import native
 from fastops._core.op import Elementwise, Reduction
 from fastops._cpu.backend import CPU
 
@@ -24,20 +25,30 @@ class MaskedAdapter(Adapter):
     def reduce(self, op: Reduction, x: Any) -> tuple[Any, ...]:
         values, indices, is_empty = op.select(CPU, *_split(x, "x"), True)
         masked: Any = np.ma.MaskedArray(values, np.broadcast_to(is_empty, values.shape).copy())
-        if values.dtype == x.dtype:
-            masked._fill_value = x._fill_value  # the setter refuses the default of narrow dtypes
+        if values.dtype == native(x.dtype) and x._fill_value is not None:
+            masked._fill_value = np.array(
+                x._fill_value
+            )  # the setter refuses a narrow dtype's default
         return (masked,) if indices is None else (masked, indices)
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
         data, masks = zip(*map(_split, inputs, "xy"), strict=True)
         if op.ufunc is np.log and masks[0] is not None:  # hidden values must raise no warning
-            data = (np.where(masks[0], data[0].dtype.type(1), data[0]),)
-        (values,) = op.compute(CPU, *data)
+            values = data[0].astype(op.infer(*data)[0].dtype)
+            np.copyto(values, 1, where=masks[0])
+            op.map(CPU, (values,), values)
+        else:
+            (values,) = op.compute(CPU, *data)
         hidden = np.zeros(values.shape, bool)
         for mask in masks:
             if mask is not None:
                 hidden |= mask
         return np.ma.MaskedArray(values, hidden)
+
+    def check_out(self, out: Any, output: Any) -> None:
+        super().check_out(out, output)
+        if out.hardmask:
+            raise ValueError("out has a hard mask, which would hide the result: call soften_mask()")
 
 
 ADAPTER = MaskedAdapter()

@@ -32,6 +32,8 @@ class UnitAdapter(Adapter):
         super().check_out(out, output)
         if hasattr(out, "magnitude") != hasattr(output, "magnitude"):
             raise TypeError("out must be a quantity of the same library as x")
+        if hasattr(out, "magnitude") and out.dtype.kind != "f" and out.units != output.units:
+            raise TypeError(f"out of dtype {out.dtype} cannot take {output.units} as {out.units}")
 
 
 ADAPTER = UnitAdapter()

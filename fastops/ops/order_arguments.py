@@ -1,8 +1,8 @@
 """Turns the arguments of an order statistic into its op."""
 
 import datetime
-import math
 from functools import lru_cache
+from math import inf
 from numbers import Real
 from typing import Any
 
@@ -75,8 +75,19 @@ def _quantile_op(
     return OrderStatistic(statistic._replace(method=method, takes_q=True, q_shape=q.shape), q)
 
 
+def _as_float(number: Real) -> float:
+    try:
+        return float(number)
+    except OverflowError:  # a huge integer or fraction, which no range check should let through
+        return inf
+
+
 def _clean_quantiles(q: Any, name: str) -> ndarray:
-    given = as_host_array(float(q) if isinstance(q, Real) else q, "q")
+    if getattr(q, "requires_grad", False) or not getattr(q, "stop_gradient", True):
+        raise TypeError(f"{name} has no gradient with respect to q: pass a constant q")
+    if type(q) is not float and isinstance(q, Real):
+        q = _as_float(q)
+    given = as_host_array(q, "q")
     if given.dtype.kind not in "biu" and not is_float(given.dtype):
         raise TypeError(f"q must hold real numbers from 0 to 1, not dtype {given.dtype}")
     values = np.array(given, FLOAT64, order="C")
@@ -98,7 +109,7 @@ def _mad_op(
     statistic = _statistic(name, axis, keepdim, keepdims, nodata)
     if isinstance(scale, str) and scale.lower() == "normal":
         scale = _NORMAL_SCALE
-    if isinstance(scale, bool) or not isinstance(scale, Real) or not 0 < float(scale) < math.inf:
+    if isinstance(scale, bool) or not isinstance(scale, Real) or not 0 < _as_float(scale) < inf:
         error = ValueError if isinstance(scale, (str, Real)) else TypeError
         raise error(f"scale={scale!r} must be a positive finite number or 'normal'")
     return OrderStatistic(statistic._replace(mad_scale=float(scale)), _HALF)

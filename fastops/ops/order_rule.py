@@ -71,13 +71,19 @@ def _plan(statistic: Statistic, shape: tuple[Any, ...], dtype: DType) -> Plan:
     )
 
 
-def _select_from_nothing(xp: Any, plan: Plan, marks_empty: bool) -> Selected:
+def _empty_lane_value(plan: Plan) -> Any:
     dtype = plan.formula.result_dtype
     fill = missing_value(dtype)
     if fill is None:
         fill = plan.formula.nodata
-    if fill is None and 0 not in plan.shape and not marks_empty:
+    if fill is None and 0 not in plan.shape:
         raise no_marker(dtype)
+    return fill
+
+
+def _select_from_nothing(xp: Any, plan: Plan, marks_empty: bool) -> Selected:
+    dtype = plan.formula.result_dtype
+    fill = missing_value(dtype) if marks_empty else _empty_lane_value(plan)
     return (
         xp.full(plan.shape, 0 if fill is None else fill, dtype),
         xp.full(plan.lanes_shape, 0, INT64) if plan.indexed else None,
@@ -95,6 +101,8 @@ class OrderStatistic(Reduction):
     def infer(self, *inputs: Any) -> tuple[Meta, ...]:
         plan = self.plan(inputs[0])
         values = Meta(plan.shape, plan.formula.result_dtype)
+        if 0 in inputs[0].shape and None not in plan.shape:
+            _empty_lane_value(plan)
         return (values, Meta(plan.shape, INT64)) if plan.indexed else (values,)
 
     def select(self, backend: Backend, x: Any, mask: Any, marks_empty: bool) -> Selected:
