@@ -7,6 +7,7 @@ from typing import Any
 from fastops._core.arguments import as_integer
 from fastops._core.backend import Backend
 from fastops._cpu.backend import CPU
+from fastops._cuda import open_backend
 
 
 @dataclass(frozen=True)
@@ -61,4 +62,4 @@ def as_place(place: Any, name: str) -> Place:
 def backend_at(place: Place) -> Backend:
     if isinstance(place, CPUPlace):
         return CPU
-    raise RuntimeError("this build has no CUDA back end")
+    return open_backend(int(place.index))

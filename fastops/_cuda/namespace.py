@@ -1,0 +1,101 @@
+"""The part of NumPy that empty results and gradient rules use, on device arrays."""
+
+import dataclasses
+from functools import partialmethod
+from typing import Any
+
+import numpy as np
+
+from fastops._core.dtypes import FLOAT64, DType
+from fastops._cuda.array import DeviceArray, c_strides
+from fastops._cuda.elementwise import as_inputs, map_into
+from fastops._cuda.kernels.gradient import SUMMED, put_items, sum_parts
+from fastops._cuda.queue import Axes, Queue, Scratch, divide_up, merge_axes
+
+
+def split_axes(x: DeviceArray, reduced: tuple[int, ...]) -> tuple[Axes, Axes]:
+    """The axes that number the lanes, in C order, and those within a lane, in memory order."""
+    axes = list(zip(x.shape, x.strides, strict=True))
+    within = sorted((axes[axis] for axis in reduced), key=lambda axis: -abs(axis[1]))
+    return merge_axes(a for axis, a in enumerate(axes) if axis not in reduced), merge_axes(within)
+
+
+def _broadcast_shape(inputs: tuple[Any, ...]) -> tuple[int, ...]:
+    return np.broadcast_shapes(*(getattr(x, "shape", ()) for x in inputs))
+
+
+class Namespace:
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+        self.empty = queue.empty
+
+    def _map(self, name: str, inputs: tuple[Any, ...], dtypes: tuple[DType, ...]) -> DeviceArray:
+        out = self.empty(_broadcast_shape(inputs), dtypes[-1])
+        return map_into(self._queue, name, as_inputs(inputs, dtypes), out)
+
+    def _ufunc(self, ufunc: np.ufunc, *inputs: Any) -> DeviceArray:
+        kinds = (getattr(x, "dtype", type(x)) for x in inputs)
+        return self._map(ufunc.__name__, inputs, ufunc.resolve_dtypes((*kinds, None)))
+
+    abs = partialmethod(_ufunc, np.absolute)
+    add = partialmethod(_ufunc, np.add)
+    conjugate = partialmethod(_ufunc, np.conjugate)
+    divide = partialmethod(_ufunc, np.divide)
+    equal = partialmethod(_ufunc, np.equal)
+    multiply = partialmethod(_ufunc, np.multiply)
+    sign = partialmethod(_ufunc, np.sign)
+    subtract = partialmethod(_ufunc, np.subtract)
+
+    def where(self, condition: DeviceArray, x: Any, y: Any) -> DeviceArray:
+        dtype = np.result_type(getattr(x, "dtype", x), getattr(y, "dtype", y))
+        return self._map("where", (condition, x, y), (condition.dtype, dtype, dtype, dtype))
+
+    def asarray(self, x: DeviceArray) -> DeviceArray:
+        return x
+
+    def full(self, shape: tuple[int, ...], value: Any, dtype: DType) -> DeviceArray:
+        return map_into(self._queue, "astype", (np.array(value, dtype),), self.empty(shape, dtype))
+
+    def astype(self, x: DeviceArray, dtype: DType) -> DeviceArray:
+        """To the same dtype, a float or a complex one."""
+        return map_into(self._queue, "astype", (x,), self.empty(x.shape, dtype))
+
+    def copy(self, x: DeviceArray) -> DeviceArray:
+        return self.astype(x, x.dtype)
+
+    def copyto(self, target: DeviceArray, x: Any) -> None:
+        map_into(self._queue, "astype", (x,), target)
+
+    def ascontiguousarray(self, x: DeviceArray) -> DeviceArray:
+        return x if x.is_contiguous else self.copy(x)
+
+    def reshape(self, x: DeviceArray, shape: tuple[int, ...]) -> DeviceArray:
+        strides = c_strides(shape, x.dtype.itemsize)
+        return dataclasses.replace(self.ascontiguousarray(x), shape=shape, strides=strides)
+
+    def sum(self, x: DeviceArray, axis: tuple[int, ...], keepdims: bool) -> DeviceArray:
+        """Of float64 that is not empty."""
+        assert x.dtype == FLOAT64
+        assert keepdims
+        shape = tuple(1 if index in axis else size for index, size in enumerate(x.shape))
+        scratch, lanes = Scratch(self._queue), int(np.prod(shape))
+        while (length := x.size // lanes) > 1:
+            sums = self.empty((lanes, divide_up(length, SUMMED)), FLOAT64)
+            walks = map(scratch.walk, split_axes(x, axis))
+            self._queue.launch_each(
+                sum_parts, sums.size, x.address, *walks, length, sums.shape[1], sums.address
+            )
+            x, axis = sums, (1,)
+        return self.reshape(x, shape)
+
+    def put_along_axis(
+        self, target: DeviceArray, indices: DeviceArray, values: DeviceArray, axis: int
+    ) -> None:
+        """With one index and one value for each lane."""
+        scratch = Scratch(self._queue)
+        indices, values = self.ascontiguousarray(indices), self.ascontiguousarray(values)
+        lanes = scratch.walk(split_axes(target, (axis,))[0])
+        place = target.address, lanes, target.strides[axis]
+        self._queue.launch_each(
+            put_items, indices.size, *place, indices.address, values.address, values.dtype.itemsize
+        )
