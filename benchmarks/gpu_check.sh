@@ -33,6 +33,7 @@ step build 110 "$python" -m pip install -q --no-index --no-deps --no-build-isola
 rm -r fastops
 
 pytest=("$python" -m pytest -q -m cuda --tb=short -rs tests/cuda)
+$has_gpu && pytest+=(--huge)
 step tests 200 "${pytest[@]}"
 
 touch table

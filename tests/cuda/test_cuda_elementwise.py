@@ -33,6 +33,7 @@ def test_every_dtype(rng, name):
             assert_like_numpy(name, *(operand(rng, (700,), dtype) for _ in range(UFUNCS[name].nin)))
 
 
+@pytest.mark.filterwarnings("ignore:The 'generic' unit")  # NumPy's, for a duration and an integer
 def test_broadcasting_promotion_and_scalars(rng):
     dtypes = [*NUMBERS, *awkward.TIMES, awkward.FLOATS[3]]
     for _ in range(600):
