@@ -1,8 +1,12 @@
 """The asv suites: time and peak memory of each op family, with peers as reference lines."""
 
+import hashlib
 import warnings
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,11 +20,30 @@ from benchmarks.workloads import COMPOSITE, ONE_LANE, Case, make_array
 LIBRARIES = ("fastops", "numpy", "bottleneck", "reducers", "sort")
 
 
+def _save(path: Path, make: Callable[..., np.ndarray], *args: Any) -> None:
+    x = make(*args)
+    np.savez(path, np.asarray(x), *([x.mask] if np.ma.isMaskedArray(x) else []))
+
+
+def _stored(make: Callable[..., np.ndarray], *args: Any) -> np.ndarray:
+    """An input made once, by another process: its temporaries would hide a call's peak memory."""
+    path = Path(hashlib.sha256(repr(args).encode()).hexdigest() + ".npz")
+    if not path.exists():
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(_save, path, make, *args).result()
+    with np.load(path) as file:
+        x, *mask = file.values()
+    return np.ma.array(x, mask=mask[0]) if mask else x
+
+
 class _OneCall:
     """`setup` prepares `call`. Peak memory includes the input, which is the same for each line."""
 
     call: Any
-    repeat, rounds, warmup_time, timeout = (3, 10, 1.0), 2, 0.02, 120
+    repeat, rounds, warmup_time, timeout = (3, 7, 0.5), 2, 0.02, 120
+
+    def setup_cache(self) -> None:
+        """Makes asv run every suite in one temporary folder, which `_stored` fills."""
 
     def time_call(self, *params: Any) -> None:
         self.call()
@@ -40,7 +63,7 @@ class _Cases(_OneCall):
     def setup(self, label: str, library: str) -> None:
         warnings.simplefilter("ignore")
         case = self.cases[label]
-        x = make_array(case)
+        x = _stored(make_array, case)
         prepare = own_call if library == "fastops" else PEERS.get(library)
         self.call = prepare and prepare(case, x)
         try:
@@ -89,7 +112,10 @@ class Inputs(
 
 class Layers(
     _Cases,
-    cases=[Case((10,), None, interface=name) for name in ("fastops.numpy", "Tensor", "static")],
+    cases=[
+        Case((10,), None, interface=name)
+        for name in ("fastops.numpy", "Tensor", "static", "xarray", "pandas")
+    ],
     libraries=("fastops",),
 ):
     pass
@@ -99,7 +125,8 @@ class Gradient(_OneCall):
     params, param_names = (["nanmedian", "nanmad", "log"], [0, 1_000_000]), ("op", "size")
 
     def setup(self, name: str, size: int) -> None:
-        x = fastops.to_tensor(other_contests.operand((size,), "float32"), stop_gradient=False)
+        data = _stored(other_contests.operand, (size,), "float32")
+        x = fastops.to_tensor(data, stop_gradient=False)
         self.call = lambda: getattr(x, name)().backward()
 
 
@@ -132,7 +159,7 @@ class Elementwise(_OneCall):
     def setup(self, op: str, size: int, library: str) -> None:
         name, dtype = op.split()
         ufunc = other_contests.ufunc_of(name)
-        inputs = [other_contests.operand((size,), dtype, seed) for seed in range(ufunc.nin)]
+        inputs = [_stored(other_contests.operand, (size,), dtype, i) for i in range(ufunc.nin)]
         self.call = partial(getattr(fastops, name) if library == "fastops" else ufunc, *inputs)
 
 
