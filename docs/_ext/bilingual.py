@@ -1,0 +1,82 @@
+"""What a site in two languages needs beyond Sphinx: search, diagrams and a catalog of prose."""
+
+import html
+import logging
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import jieba
+from catalog import translate
+from docutils import nodes
+from sphinx import addnodes
+from sphinx.application import Sphinx
+from sphinx.search.zh import SearchChinese
+from sphinx.transforms import SphinxTransform
+from sphinx.util.docutils import SphinxDirective
+
+GLOSSARY = Path(__file__).parents[1] / "guide/glossary.md"
+_SVG_TEXT = re.compile(r"(?<=>)[^<>]+(?=</(?:text|title)>)")
+
+
+class TranslatingDirective(SphinxDirective):
+    """For generated HTML, whose words Sphinx does not see."""
+
+    def translate(self, text: str) -> str:
+        return translate(text, self.config.language)
+
+    def for_catalog(self, texts: Iterable[str]) -> list[nodes.Node]:
+        if not self.env.config.extracting_messages:
+            return []
+        paragraphs = [nodes.paragraph(text, text, translatable=True) for text in texts]
+        for paragraph in paragraphs:
+            self.set_source_info(paragraph)
+        return paragraphs
+
+
+class Diagram(TranslatingDirective):
+    """An SVG set into the page, so that it takes the theme's colours and the page's language."""
+
+    required_arguments = 1
+
+    def run(self) -> list[nodes.Node]:
+        svg = Path(self.env.relfn2path(self.arguments[0])[1]).read_text(encoding="utf-8")
+        shown = _SVG_TEXT.sub(lambda text: html.escape(self.translate(text[0])), svg)
+        return [nodes.raw("", shown, format="html"), *self.for_catalog(_SVG_TEXT.findall(svg))]
+
+
+def _has_prose(node: nodes.Node) -> bool:
+    if isinstance(node, nodes.Text):
+        return bool(re.search("[A-Za-z]{2}", node))
+    return not isinstance(node, nodes.literal) and any(map(_has_prose, node.children))
+
+
+class LeaveCodeAlone(SphinxTransform):
+    """Keeps names, numbers and bare code out of the catalog."""
+
+    default_priority = 19  # just before Sphinx translates
+
+    def apply(self) -> None:
+        is_api = self.env.docname.startswith("api/generated/")
+        for node in self.document.findall(nodes.TextElement):
+            is_name = is_api and isinstance(node, (nodes.title, nodes.term, addnodes.desc_name))
+            if is_name or not _has_prose(node):
+                node.setdefault("translatable", False)
+
+
+def _prepare(app: Sphinx) -> None:
+    app.config.extracting_messages = app.builder.name == "gettext"
+    if app.config.language == "zh_CN":
+        # The search page looks for a stemmer of this name, and Sphinx gives it the English one.
+        SearchChinese.language_name = "English"
+        jieba.setLogLevel(logging.WARNING)
+        for term in re.findall("[\u4e00-\u9fff]+", GLOSSARY.read_text(encoding="utf-8")):
+            jieba.add_word(term)
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    app.add_config_value("extracting_messages", False, "")
+    app.add_directive("diagram", Diagram)
+    app.add_transform(LeaveCodeAlone)
+    app.connect("builder-inited", _prepare)
+    return {"parallel_read_safe": True}
