@@ -44,7 +44,7 @@ html_static_path = ["_static"]
 html_css_files = ["site.css"]
 html_js_files = ["site.js"]
 html_show_copyright = html_show_sourcelink = html_copy_source = False
-html_sidebars = {"index": []}
+html_sidebars = {"index": [], "**": ["sidebar-nav-bs"]}
 html_theme_options = {
     "navbar_align": "left",
     "navbar_persistent": ["search-button-field", "language-switch"],

@@ -9,7 +9,6 @@ from pathlib import Path
 import jieba
 from catalog import translate
 from docutils import nodes
-from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.search.zh import SearchChinese
 from sphinx.transforms import SphinxTransform
@@ -59,7 +58,10 @@ class LeaveCodeAlone(SphinxTransform):
     def apply(self) -> None:
         is_api = self.env.docname.startswith("api/generated/")
         for node in self.document.findall(nodes.TextElement):
-            is_name = is_api and isinstance(node, (nodes.title, nodes.term, addnodes.desc_name))
+            if isinstance(node, nodes.Inline):
+                continue  # Sphinx unwraps those that carry the attribute, which garbles signatures
+            is_word = isinstance(node, nodes.term) and not re.search(r"\w \w", node.astext())
+            is_name = is_api and (is_word or isinstance(node, nodes.title))
             if is_name or not _has_prose(node):
                 node.setdefault("translatable", False)
 

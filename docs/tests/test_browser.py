@@ -76,11 +76,18 @@ def test_search(page, language, query, found):
     expect(page.locator(f'#search-results a[href*="{found}"]').first).to_be_visible()
 
 
-def test_search_as_you_type(page):
+def test_search_from_the_header(page):
     page.goto("zh_CN/index.html")
     page.locator("button.search-button__button:visible").first.click()
     page.locator("#pst-search-dialog input").fill("中位数")
+    page.keyboard.press("Enter")
     expect(page.locator('#search-results a[href*="fastops.median.html"]').first).to_be_visible()
+
+
+@pytest.mark.parametrize("language", ["en", "zh_CN"])
+def test_signature_is_intact(page, language):
+    page.goto(f"{language}/api/generated/fastops.nanmedian.html")
+    expect(page.locator("dt.sig")).to_contain_text("nanmedian(x, axis=None, keepdim=False,")
 
 
 @pytest.mark.parametrize("language", ["en", "zh_CN"])
