@@ -154,8 +154,8 @@ def sparse_coo_tensor(indices: Any, values: Any, shape: Sequence[int]) -> Sparse
     if not isinstance(shape, (list, tuple)):
         raise TypeError(f"shape={shape!r} must be a list or tuple")
     sizes = tuple(as_integer(size, "shape", "integers") for size in shape)
-    if min(sizes, default=0) < 0:
-        raise ValueError(f"shape={shape!r} must have no negative size")
+    if not all(0 <= size < 2**63 for size in sizes):
+        raise ValueError(f"shape={shape!r} must have no negative size, and none past int64")
     if not isinstance(values, (Tensor, Value)):
         values = to_tensor(values)
     if isinstance(indices, Value):

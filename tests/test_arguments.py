@@ -137,6 +137,17 @@ def test_arrow_nulls_and_time_zones_are_never_dropped():
         fastops.median(arrow.array([1], arrow.timestamp("s", "Asia/Tokyo")))
 
 
+def test_unknown_gpu_arrays_are_never_copied():
+    class OnDevice:
+        __cuda_array_interface__ = None
+
+        def __array__(self, dtype=None, copy=None):
+            return np.ones(3)
+
+    with pytest.raises(TypeError, match="is on a GPU"):
+        fastops.median(OnDevice())
+
+
 def test_out_that_cannot_hold_the_result():
     shared = np.lib.stride_tricks.as_strided(np.zeros(1), (2,), (0,))
     with pytest.raises(ValueError, match="broadcast view"):

@@ -114,8 +114,9 @@ def test_nothing_can_corrupt_a_gradient():
     np.array(x)[:] = 9
     with pytest.raises(ValueError, match="read-only"):
         np.asarray(x)[:] = 9
-    shared = np.from_dlpack(x)
-    assert not np.shares_memory(shared, np.asarray(x))
+    assert not np.shares_memory(np.from_dlpack(x), np.asarray(x))
+    with pytest.raises(ValueError, match="read-only"):
+        np.from_dlpack(x, copy=False)[:] = 9
     with pytest.raises(ValueError, match="would lose its gradient"):
         fastops.log(y, out=x)
     assert fastops.log(to_tensor([1.0, 1.0]), out=middle) is middle
@@ -152,9 +153,16 @@ def test_sparse():
         ([[0], [0]], [1], [3], ValueError, "indices has shape"),
         ([[0, 1]], [1], [3], ValueError, "values has shape"),
         ([[0]], [1], [-3], ValueError, "negative"),
+        (np.array([[2**63]], "u8"), [1], [2**64], ValueError, "past int64"),
         ([[0]], [1], 3, TypeError, "shape=3"),
     ],
 )
 def test_sparse_arguments(indices, values, shape, error, message):
     with pytest.raises(error, match=message):
         sparse_coo_tensor(indices, values, shape)
+
+
+def test_one_element_formats_and_converts():
+    assert f"{to_tensor([2.5]):.2f}" == "2.50"
+    assert f"{to_tensor([1, 2])}".startswith("Tensor([1, 2]")
+    assert complex(to_tensor(1 + 2j)) == 1 + 2j

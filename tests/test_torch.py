@@ -1,5 +1,7 @@
 """torch tensors on the CPU."""
 
+import tracemalloc
+
 import awkward
 import numpy as np
 import oracle
@@ -105,3 +107,37 @@ def test_every_thread_has_the_callers_floating_point_mode():
 def test_long_long_results_do_not_linger():
     fastops.median(np.ones(3, "Q"), mode="min")
     assert fastops.median(torch.ones(3, dtype=torch.uint64), mode="min").item() == 1
+
+
+@pytest.mark.parametrize("function", [fastops.log, fastops.median])
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")  # forward mode imports it
+def test_derivatives_that_are_missing_raise(function):
+    x = torch.tensor([1.0, 2.0, 4.0], requires_grad=True)
+    (slope,) = torch.autograd.grad(function(x).sum(), x, create_graph=True)
+    assert slope.tolist() == ([1, 0.5, 0.25] if function is fastops.log else [0, 1, 0])
+    with pytest.raises(NotImplementedError, match="second derivative"):
+        (slope + x).sum().backward()
+    with torch.autograd.forward_ad.dual_level():
+        dual = torch.autograd.forward_ad.make_dual(x.detach(), torch.ones(3))
+        with pytest.raises(NotImplementedError, match="forward-mode"):
+            function(dual)
+
+
+def test_a_result_may_change_in_place_before_backward():
+    x = torch.tensor([1.0, 2.0, 4.0], requires_grad=True)
+    fastops.median(x).mul_(3).backward()
+    assert x.grad.tolist() == [0, 3, 0]
+
+
+def test_elementwise_out_needs_no_temporary_and_tells_autograd():
+    x, out = torch.full((1_000_000,), 1.0), torch.ones(1_000_000)
+    product = (torch.ones(1, requires_grad=True) * out).sum()
+    fastops.log(x)
+    tracemalloc.start()
+    assert fastops.log(x, out=out) is out
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < out.nbytes // 10
+    assert not out.any()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()
