@@ -1,7 +1,7 @@
 """Contests of order statistics against every peer, with our result checked."""
 
 import math
-import time
+import timeit
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from benchmarks.workloads import Case, make_array
 
 ROTATED_ITEMS = 100_000  # smaller inputs rotate among several arrays
 # Some peers take minutes on some inputs, so each first tries smaller versions of a large case.
-HEATS = (20_000, 500_000)
+HEATS = ((20_000, 2e-3), (500_000, 10e-3))  # items, and seconds within which any peer goes on
 HOPELESS = 8  # times the winner of a heat
 
 
@@ -48,15 +48,19 @@ def _shrink(case: Case, items: int) -> Case:
     return replace(case, shape=tuple(shape))
 
 
-def _working_rivals(names: list[str], case: Case, x: np.ndarray) -> dict[str, tuple[Call, float]]:
+def _best_seconds(call: Call) -> float:
+    """One stall of a thread pool must not put a good peer out of the race."""
+    first = timeit.timeit(call, number=1)
+    return min([first, *timeit.repeat(call, number=1, repeat=1 if first > 0.05 else 4)])
+
+
+def _working_rivals(names: list[str], case: Case, x: np.ndarray) -> dict[str, float]:
     rivals = {}
     for name in names:
         try:
             if call := rival_call(name, case, x):
                 call()  # which may compile
-                start = time.perf_counter()
-                call()
-                rivals[name] = call, time.perf_counter() - start
+                rivals[name] = _best_seconds(call)
         except Exception:  # it does not take this dtype, layout or axis
             continue
     return rivals
@@ -64,12 +68,12 @@ def _working_rivals(names: list[str], case: Case, x: np.ndarray) -> dict[str, tu
 
 def _qualified_rivals(case: Case) -> list[str]:
     names = rival_names(case)
-    for items in HEATS[: 1 + (case.size > 2 * HEATS[1])]:
+    for items, always_enough in HEATS[: 1 + (case.size > 2 * HEATS[1][0])]:
         heat = _shrink(case, items)
         rivals = _working_rivals(names, heat, make_array(heat))
-        best = min((seconds for _, seconds in rivals.values()), default=0)
-        limit = math.inf if heat == case else max(HOPELESS * best, 1e-3)
-        names = [name for name, (_, seconds) in rivals.items() if seconds <= limit]
+        best = min(rivals.values(), default=0)
+        limit = math.inf if heat == case else max(HOPELESS * best, always_enough)
+        names = [name for name, seconds in rivals.items() if seconds <= limit]
     return names
 
 

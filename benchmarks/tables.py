@@ -1,5 +1,6 @@
 """The fixed tables of the race. Each is a generator of contests, and its docstring is its title."""
 
+import compileall
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -153,6 +154,7 @@ def overhead() -> Contests:
             yield only(other_contests.same_shape(name, "int64", size), "numpy")
     for interface in ("fastops.numpy", "Tensor", "static"):
         yield against_itself(Case((10,), None, interface=interface), interface="numpy")
+    compileall.compile_dir(fastops.__path__[0], quiet=True)  # as pip does for both
     imports = {
         name: [partial(subprocess.run, [sys.executable, "-c", f"import {name}"], check=True)]
         for name in ("fastops", "numpy")

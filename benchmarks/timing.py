@@ -13,7 +13,7 @@ ROUNDS = 5
 ROUND_SECONDS = 0.008
 # Thread pools spin for a while after their work, which would slow the next contestant.
 SETTLE_SECONDS = 0.008
-OUT_OF_THE_RACE = 2.5  # times the best peer's first round
+OUT_OF_THE_RACE = 2.5  # times the best peer's best round
 
 
 def _one_round(calls: Sequence[Call]) -> float:
@@ -45,10 +45,12 @@ class Contest:
 
 def in_turn(contestants: dict[str, Sequence[Call]], always: Sequence[str] = ()) -> dict[str, float]:
     """Seconds for a call, the median of rounds. Far slower ones stop early, but for `always`."""
-    times = {name: [_one_round(calls)] for name, calls in contestants.items()}
-    best = min((seen[0] for name, seen in times.items() if name not in always), default=0)
-    for _ in range(ROUNDS - 1):
-        for name, calls in contestants.items():
-            if name in always or times[name][0] < OUT_OF_THE_RACE * best:
-                times[name].append(_one_round(calls))
+    times: dict[str, list[float]] = {name: [] for name in contestants}
+    running = list(contestants)
+    for round_ in range(ROUNDS):
+        for name in running:
+            times[name].append(_one_round(contestants[name]))
+        best = min((min(seen) for name, seen in times.items() if name not in always), default=0)
+        limit = OUT_OF_THE_RACE * (best if round_ else max(best, 0.1))  # one round may be a stall
+        running = [name for name in running if name in always or min(times[name]) < limit]
     return {name: statistics.median(seen) for name, seen in times.items()}
