@@ -62,6 +62,7 @@ def stub(name: str, *parts: str) -> Path:
 
 def extensions() -> Iterator[Extension]:
     yield extension(SOURCES / "crew.pyx", [])
+    yield extension(SOURCES / "memo.pyx", [])
     for target, flags in TARGET_FLAGS.items():
         yield extension(stub(f"_{target}_loops", "loops/loops"), flags)
         for bits in KEY_BITS:
@@ -73,7 +74,7 @@ if __name__ == "__main__":  # cythonize starts processes that import this file
     setup(
         ext_modules=cythonize(
             list(extensions()),
-            include_path=[".", str(SOURCES / "kernels"), str(SOURCES / "loops")],
+            include_path=[".", *(str(SOURCES / part) for part in ("", "kernels", "loops"))],
             build_dir="build",
             nthreads=os.cpu_count(),
             compiler_directives={

@@ -98,7 +98,7 @@ def _op_and_dtype(
 def reduce_like_numpy(
     name: str, a: Any, axis: Any, out: Any, keepdims: Any, **quantile: Any
 ) -> Any:
-    x = _as_input(a)
+    x = a if type(a) is ndarray else _as_input(a)
     try:
         op, dtype = _op_and_dtype(name, x, axis, keepdims, quantile)
         plan = op.plan(x)

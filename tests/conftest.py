@@ -5,6 +5,7 @@ import pytest
 
 import fastops
 from fastops._cpu import crew, elementwise, selection, targets
+from fastops.ops import order_rule
 
 
 def pytest_addoption(parser):
@@ -31,7 +32,9 @@ def use_target(monkeypatch):
         targets.load_kernels.cache_clear()
         targets.load_loops.cache_clear()
         elementwise.find_loop.cache_clear()
+        elementwise.direct_loops.cache_clear()
         selection.prepare.cache_clear()
+        order_rule.direct_selection.cache_clear()
 
     def use(name):
         monkeypatch.setattr(targets, "_target", name)

@@ -196,3 +196,15 @@ def test_a_refused_call_leaves_out_untouched():
 def test_the_most_dimensions():
     x = np.arange(8.0).reshape((2, 2, 2) + (1,) * 61)
     assert fastops.median(x, axis=(0, 63)).ravel().tolist() == [2, 3, 4, 5]
+
+
+def test_remembered_arguments_are_not_confused_with_equal_ones():
+    x = np.arange(6.0).reshape(2, 3)
+    for good, bad in [(1, True), (1, 1.0), ((1,), (True,)), ((0, 1), (0, 1.0))]:
+        fastops.median(x, good)
+        with pytest.raises(TypeError, match="axis"):
+            fastops.median(x, bad)
+    q = np.array([0.0, 1.0])
+    assert fastops.quantile(x, q).tolist() == [0, 5]
+    q[0] = 1
+    assert fastops.quantile(x, q).tolist() == [5, 5]

@@ -200,3 +200,42 @@ def test_text_and_lists():
     assert fastops.equal(np.array(["a", "b"] * LOOP_ITEMS), "a")[:2].tolist() == [True, False]
     assert fastops.equal(x=[1, 2], y=[[1], [2]]).tolist() == [[True, False], [False, True]]
     assert fastops.logical_not(0) is np.True_
+
+
+@pytest.mark.kernel
+def test_tiles_of_every_layout(rng, threads):
+    """Rows on both sides of being joined or cut, and operands that disagree on the order of axes."""
+    for _ in range(150):
+        name = awkward.pick(rng, ["equal", "logical_xor", "bitwise_xor", "bitwise_right_shift"])
+        dtype = awkward.pick(rng, awkward.INTEGERS[1:] if "bit" in name else NUMBERS)
+        shape = awkward.shape(rng, 4, (1, 2, 5, 13, 129, 257, 1025, 17_000), 150_000)
+        inputs = []
+        for _ in range(2):
+            order = rng.permutation(len(shape))
+            sizes = tuple(1 if rng.random() < 0.2 else shape[axis] for axis in order)
+            stored = rng.integers(0, 9, sizes).astype(dtype)
+            stored = awkward.lay_out(rng, stored, awkward.pick(rng, awkward.LAYOUTS))
+            inputs.append(stored.transpose(np.argsort(order)))
+        assert_like_numpy(name, *inputs)
+
+
+def test_results_follow_the_memory_order_of_the_input():
+    x = np.ones((4, 5, 6), np.int8).transpose(1, 2, 0)
+    assert fastops.bitwise_and(1, x).strides == fastops.equal(x[0], x).strides == x.strides
+    assert fastops.equal(x[:, :1, :1], x[:1]).flags.c_contiguous
+
+
+def test_a_result_too_large_to_exist():
+    row = np.broadcast_to(np.int64(1), (2**31,))
+    for rows in (2**31, 2**33):
+        with pytest.raises((ValueError, MemoryError)):
+            fastops.bitwise_and(np.broadcast_to(np.int64(1), (rows, 1)), row)
+
+
+def test_every_narrow_shift(target):
+    for dtype in ("i1", "u1", "i2", "u2"):
+        x = np.arange(-300, 300).astype(dtype) * np.array(109, dtype)
+        for counts in (x, np.arange(600).astype(dtype) % 19, x[:, None] % 19):
+            for name in ("bitwise_left_shift", "bitwise_right_shift"):
+                assert_like_numpy(name, x, counts)
+                assert_like_numpy(name, counts, x)

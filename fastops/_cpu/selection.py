@@ -1,6 +1,7 @@
 """Runs the selection kernel on a NumPy array."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +34,12 @@ def build_selection(formula: Formula, code: Encoding) -> "Selection":
 def prepare(formula: Formula, masked: bool, attempt: int) -> "Selection":
     code = choose_encoding(formula.dtype, formula.skips_nan, formula.nodata, masked, attempt)
     return build_selection(formula, code)
+
+
+def bind(plan: Plan) -> Callable[[ndarray, ndarray], Any]:
+    """The short way from x and q to the values, or to None where `select` must do it."""
+    kernel = prepare(plan.formula, False, 0)
+    return partial(kernel.values, plan.kept_axes, plan.shape, plan.formula.result_dtype)
 
 
 def select(plan: Plan, x: ndarray, mask: ndarray | None, q: ndarray, marks_empty: bool) -> Selected:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.ma import MaskedArray
 
 from fastops._core.containers import Adapter, as_operand, refuse_attached
 from fastops._core.dtypes import native
@@ -12,11 +13,20 @@ from fastops._cpu.backend import CPU
 
 def _split(x: Any, name: str) -> tuple[Any, Any]:
     """The data, and the mask or None."""
-    if not isinstance(x, np.ma.MaskedArray):
+    if not isinstance(x, MaskedArray):
         return as_operand(x, name), None
+    if x.baseclass is not np.ndarray:
+        refuse_attached(x.data, f"the data of {name}", ("unit", "units"))
     refuse_attached(x, name, ("unit", "units"))
-    refuse_attached(x.data, f"the data of {name}", ("unit", "units"))
-    return np.asarray(x.data), None if x.mask is np.ma.nomask else x.mask
+    mask = np.ma.getmask(x)
+    return np.asarray(x), None if mask is np.ma.nomask else mask
+
+
+def _with_mask(values: np.ndarray, mask: np.ndarray) -> Any:
+    """For a new mask of the right shape. The constructor takes twice as long."""
+    masked: Any = values.view(MaskedArray)
+    masked._mask = mask
+    return masked
 
 
 class MaskedAdapter(Adapter):
@@ -24,11 +34,12 @@ class MaskedAdapter(Adapter):
 
     def reduce(self, op: Reduction, x: Any) -> tuple[Any, ...]:
         values, indices, is_empty = op.select(CPU, *_split(x, "x"), True)
-        masked: Any = np.ma.MaskedArray(values, np.broadcast_to(is_empty, values.shape).copy())
-        if values.dtype == native(x.dtype) and x._fill_value is not None:
-            masked._fill_value = np.array(
-                x._fill_value
-            )  # the setter refuses a narrow dtype's default
+        if is_empty.shape != values.shape:
+            is_empty = np.full(values.shape, is_empty)
+        masked = _with_mask(values, is_empty)
+        if x._fill_value is not None and values.dtype == native(x.dtype):
+            # The setter would refuse a narrow dtype's default.
+            masked._fill_value = np.array(x._fill_value)
         return (masked,) if indices is None else (masked, indices)
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
@@ -43,7 +54,7 @@ class MaskedAdapter(Adapter):
         for mask in masks:
             if mask is not None:
                 hidden |= mask
-        return np.ma.MaskedArray(values, hidden)
+        return _with_mask(values, hidden)
 
     def check_out(self, out: Any, output: Any) -> None:
         super().check_out(out, output)

@@ -10,6 +10,7 @@ from fastops._core.backend import Backend
 from fastops._core.containers import as_operands, find_adapter
 from fastops._core.op import PYTHON_SCALARS, public
 from fastops._cpu.backend import CPU
+from fastops._cpu.elementwise import direct_loops
 from fastops._dispatch import apply, apply_into, unbox
 from fastops.ops.elementwise_rule import Ufunc
 
@@ -45,6 +46,8 @@ _READY = PYTHON_SCALARS | {ndarray}
 
 
 def _map(op: Ufunc, inputs: tuple[Any, ...], out: Any, name: str | None) -> Any:
+    if out is None and (result := direct_loops(op).run(inputs)) is not None:
+        return result
     if type(inputs[0]) is not ndarray or type(inputs[-1]) not in _READY:
         if find_adapter(type(inputs[0])) or find_adapter(type(inputs[-1])):
             if out is None:

@@ -9,7 +9,7 @@ from fastops._core.op import public
 from fastops._cpu.backend import CPU
 from fastops._dispatch import apply, apply_into, unbox
 from fastops.ops.order_arguments import mad_op, median_op, quantile_op
-from fastops.ops.order_rule import OrderStatistic
+from fastops.ops.order_rule import OrderStatistic, direct_selection
 
 AxisLike = SupportsIndex | str | Sequence[SupportsIndex | str] | None
 
@@ -22,15 +22,18 @@ class IndexedValues(NamedTuple):
 
 
 def _reduce(op: OrderStatistic, x: Any, out: Any, name: str | None) -> Any:
-    if out is not None:
+    if out is None and type(x) is ndarray:
+        direct = direct_selection(op.statistic, x.shape, x.dtype)
+        if direct and (values := direct(x, op.q)) is not None:
+            return values
+        values, indices, _ = op.select(CPU, x, None, False)
+        return unbox(values) if indices is None else IndexedValues(unbox(values), unbox(indices))
+    if out is None:
+        outputs = tuple(map(unbox, apply(op, (x,), name)))
+    else:
         is_pair = op.statistic.indexed and isinstance(out, tuple) and len(out) == 2
         outs = out if is_pair else (out,)
         outputs = outs + tuple(map(unbox, apply_into(op, (x,), name, outs)[len(outs) :]))
-    elif type(x) is ndarray and not op.statistic.indexed:
-        values = op.select(CPU, x, None, False)[0]
-        return values if values.ndim else values[()]
-    else:
-        outputs = tuple(map(unbox, apply(op, (x,), name)))
     return IndexedValues(*outputs) if op.statistic.indexed else outputs[0]
 
 

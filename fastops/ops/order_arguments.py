@@ -1,7 +1,6 @@
 """Turns the arguments of an order statistic into its op."""
 
 import datetime
-from functools import lru_cache
 from math import inf
 from numbers import Real
 from typing import Any
@@ -14,8 +13,10 @@ from fastops._core.containers import as_host_array
 from fastops._core.dtypes import FLOAT64, is_float
 from fastops._core.methods import METHODS
 from fastops._core.statistic import Statistic
+from fastops._cpu.memo import Memo
 from fastops.ops.order_rule import OrderStatistic
 
+_FEW_QUANTILES = 128
 _HALF = np.array(0.5)
 _NORMAL_SCALE = 0.6744897501960817  # the upper quartile of the standard normal distribution
 _ONE_BITS = np.array(1.0).view(np.uint64)
@@ -115,20 +116,16 @@ def _mad_op(
     return OrderStatistic(statistic._replace(mad_scale=float(scale)), _HALF)
 
 
-def _remembered(build: Any) -> Any:
-    """Skip the checks for arguments seen before, unless they could change or be confused."""
-    cached = lru_cache(maxsize=256, typed=True)(build)
-    simple = frozenset((type(None), bool, int, float, str))
-
-    def lookup(*arguments: Any) -> OrderStatistic:
-        op: OrderStatistic = (cached if simple.issuperset(map(type, arguments)) else build)(
-            *arguments
-        )
-        return op
-
-    return lookup
+median_op = Memo(_median_op)
+mad_op = Memo(_mad_op)
+_remembered_quantile_op = Memo(_quantile_op)
 
 
-median_op = _remembered(_median_op)
-quantile_op = _remembered(_quantile_op)
-mad_op = _remembered(_mad_op)
+def quantile_op(
+    name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any, method: Any, q: Any
+) -> OrderStatistic:
+    if type(q) is ndarray and q.dtype is FLOAT64 and q.ndim == 1 and q.size <= _FEW_QUANTILES:
+        q = q.tolist()
+    if type(q) is list:
+        q = tuple(q)  # which can be remembered
+    return _remembered_quantile_op(name, axis, keepdim, keepdims, nodata, method, q)

@@ -1,5 +1,6 @@
 """The record that all order statistics share: shape rule, empty result and back end."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -22,6 +23,7 @@ from fastops._core.dtypes import (
 from fastops._core.methods import METHODS
 from fastops._core.op import Meta, Reduction
 from fastops._core.statistic import Formula, Plan, Selected, Statistic
+from fastops._cpu.selection import bind
 from fastops.ops.order_gradient import gradient_of
 
 
@@ -69,6 +71,15 @@ def _plan(statistic: Statistic, shape: tuple[Any, ...], dtype: DType) -> Plan:
     return Plan(
         formula, reduced, kept, q_shape, lanes_shape, q_shape + lanes_shape, statistic.indexed
     )
+
+
+@lru_cache(maxsize=1024)
+def direct_selection(
+    statistic: Statistic, shape: tuple[int, ...], dtype: DType
+) -> Callable[[Any, Any], Any] | None:
+    """For a NumPy array, in the calls that have values to select and no other output."""
+    plan = _plan(statistic, shape, dtype)
+    return None if plan.indexed or 0 in shape + plan.shape else bind(plan)
 
 
 def _empty_lane_value(plan: Plan) -> Any:

@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 class Selection:
@@ -16,6 +17,14 @@ class Selection:
         indices: NDArray[Any] | None,
         is_empty: NDArray[Any] | None,
     ) -> bool: ...
+    def values(
+        self,
+        kept_axes: tuple[int, ...],
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        x: NDArray[Any],
+        qs: NDArray[Any],
+    ) -> Any: ...
 
 class Digits:
     def __init__(

@@ -11,28 +11,17 @@ ctypedef struct Pattern:  # where the items of a chunk are
     const intp* mask_offsets
 
 
-cdef inline void pack_run(
-    const char* base, intp step, intp count, intp itemsize, char* target
-) noexcept nogil:
-    for i in range(count):
-        memcpy(target + i * itemsize, base + i * step, itemsize)
-
-
-cdef inline const char* pack(
+cdef inline const char* gather(
     const char* base, intp step, const intp* offsets, intp count, intp itemsize, char* target
 ) noexcept nogil:
-    """`itemsize` is a constant. The commonest steps are too, which vectorises their loops."""
+    """`itemsize` is a constant."""
     if offsets != NULL:
         for i in range(count):
             memcpy(target + i * itemsize, base + offsets[i], itemsize)
     elif step == itemsize:
         return base
-    elif step == -itemsize:
-        pack_run(base, -itemsize, count, itemsize, target)
-    elif step == 2 * itemsize:
-        pack_run(base, 2 * itemsize, count, itemsize, target)
     else:
-        pack_run(base, step, count, itemsize, target)
+        pack(base, step, count, itemsize, target)
     return target
 
 
@@ -45,11 +34,11 @@ cdef void load_scattered(
     cdef const char* mask = NULL
     cdef intp count = pattern.count
     if source.code.itemsize == KEY_BYTES:
-        items = pack(items, pattern.step, pattern.offsets, count, KEY_BYTES, <char*>packed)
+        items = gather(items, pattern.step, pattern.offsets, count, KEY_BYTES, <char*>packed)
     else:
-        items = pack(items, pattern.step, pattern.offsets, count, KEY_BYTES // 2, <char*>packed)
+        items = gather(items, pattern.step, pattern.offsets, count, KEY_BYTES // 2, <char*>packed)
     if source.mask != NULL:
-        mask = pack(
+        mask = gather(
             source.mask + mask_offset, pattern.mask_step, pattern.mask_offsets, count, 1, packed_mask
         )
     if encode(&source.code, items, mask, keys, count, 0):

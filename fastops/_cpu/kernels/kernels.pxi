@@ -3,6 +3,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.ref cimport Py_INCREF
 from libc.math cimport INFINITY, NAN, fabs, frexp, ldexp, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport labs
@@ -35,6 +36,7 @@ cdef inline intp clamp(intp count, intp least, intp most) noexcept nogil:
     return max(least, min(count, most))
 
 
+include "packing.pxi"
 include "memory.pxi"
 include "triangle.pxi"
 

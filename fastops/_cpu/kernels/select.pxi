@@ -1,5 +1,9 @@
 # The entry point: describes the array, chooses a strategy and shares the lanes among threads.
 
+cdef extern from "numpy/arrayobject.h":  # both steal a reference
+    cnp.ndarray PyArray_Empty(int, cnp.npy_intp*, cnp.dtype, bint)
+    object PyArray_Return(cnp.ndarray)
+
 cdef enum:
     GIL_FREE_ITEMS = 4096  # with fewer, handing over the GIL is a large part of the call
     MAX_SLICE_ITEMS = 1 << 22  # what a thread does between two chances to stop
@@ -33,6 +37,28 @@ cdef class Selection:
 
         False if the guessed hole was in use, which makes the outputs void.
         """
+        return self.fill(x, mask, kept_axes, qs, results, indices, is_empty)
+
+    def values(
+        self, tuple kept_axes not None, tuple shape not None, cnp.dtype dtype not None,
+        cnp.ndarray x not None, cnp.ndarray qs not None,
+    ):
+        """`run` with a new output and nothing optional. None if C order would not suit x."""
+        cdef cnp.npy_intp sizes[MAX_AXES]
+        if len(shape) > MAX_AXES or (len(kept_axes) > 1 and not cnp.PyArray_IS_C_CONTIGUOUS(x)):
+            return None
+        for axis in range(len(shape)):
+            sizes[axis] = shape[axis]
+        Py_INCREF(dtype)
+        results = PyArray_Empty(len(shape), sizes, dtype, False)
+        self.fill(x, None, kept_axes, qs, results, None, None)
+        Py_INCREF(results)
+        return PyArray_Return(results)
+
+    cdef bint fill(
+        self, cnp.ndarray x, cnp.ndarray mask, tuple kept_axes, cnp.ndarray qs, cnp.ndarray results,
+        cnp.ndarray indices, cnp.ndarray is_empty,
+    ) except -1:
         cdef Job job
         job.recipe = &self.recipe
         describe(&job.source, &self.recipe.code, x, mask, kept_axes, indices is not None)

@@ -1,14 +1,21 @@
 """The interface of the compiled modules `fastops._cpu._{target}_loops`."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 class Loop:
+    dtypes: tuple[np.dtype[Any], ...]
     def run(self, inputs: tuple[NDArray[Any], ...], out: NDArray[Any] | None) -> NDArray[Any]: ...
 
+class DirectLoops:
+    def __init__(self, choose: Callable[..., Loop | None]) -> None: ...
+    def run(self, inputs: tuple[Any, ...]) -> NDArray[Any] | None: ...
+
 class Loops(Protocol):
+    DirectLoops: type[DirectLoops]
     def numpy_loop(
         self,
         ufunc: np.ufunc,
@@ -18,6 +25,9 @@ class Loops(Protocol):
     ) -> Loop | None: ...
     def float_loop(
         self, name: str, dtypes: tuple[np.dtype[Any], ...], seconds: float
+    ) -> Loop | None: ...
+    def narrow_shift_loop(
+        self, name: str, is_signed: bool, dtypes: tuple[np.dtype[Any], ...], seconds: float
     ) -> Loop | None: ...
     def table_loop(
         self,

@@ -2,10 +2,13 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport int8_t, int16_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport labs
 from libc.string cimport memcpy
 
-from fastops._cpu.crew cimport Task, threads_for
+from fastops._cpu.crew cimport Task, acquire, release, threads_for
 
 import numpy as np
 
@@ -14,7 +17,16 @@ cnp.import_ufunc()
 
 ctypedef cnp.npy_intp intp
 
-include "driver.pxi"
+include "packing.pxi"
+
+# Ways to run a loop
+include "loop.pxi"
+include "buffered.pxi"
+include "tiles.pxi"
+include "direct.pxi"
+
+# Our own loops
 include "predicates.pxi"
+include "shifts.pxi"
 include "table.pxi"
 include "neighbours.pxi"

@@ -1,8 +1,13 @@
 # The gradient of order statistics: each neighbour's amount, shared among the items equal to it.
 
+cdef extern from * nogil:
+    enum:
+        __ATOMIC_RELAXED
+    intp __atomic_fetch_add(intp*, intp, int)
+
 ctypedef struct Neighbours:  # each array is lanes x 2 (lower, upper) x quantiles, ascending
     const double* values
-    double* ties
+    intp* ties
     double* shares
     intp q_count
     bint counting
@@ -18,25 +23,44 @@ cdef inline intp find_equal(const double* values, intp count, double item) noexc
     return low if values[low] == item else -1
 
 
-cdef void neighbour_loop(
-    char** args, const intp* count, const intp* steps, void* data
+cdef inline void match_items(
+    Neighbours table, char** args, intp count, const intp* steps, intp q_count, bint counting
 ) noexcept nogil:
-    cdef Neighbours table = (<Neighbours*>data)[0]
     cdef const char* items = args[0]
     cdef const char* lanes = args[1]
     cdef char* out = args[2]
     cdef intp item_step = steps[0], lane_step = steps[1], out_step = steps[2], start, place
     cdef double item, total
-    for i in range(count[0]):
+    cdef intp[2] latest = [0, 0]  # threads would fight over the count of a frequent value
+    cdef intp[2] pending = [0, 0]
+    for i in range(count):
         item, total = (<double*>(items + i * item_step))[0], 0
         for side in range(2):
-            start = (2 * (<intp*>(lanes + i * lane_step))[0] + side) * table.q_count
-            place = find_equal(table.values + start, table.q_count, item)
-            if place >= 0 and table.counting:
-                table.ties[start + place] += 1
+            start = (2 * (<intp*>(lanes + i * lane_step))[0] + side) * q_count
+            place = find_equal(table.values + start, q_count, item)
+            if place >= 0 and counting:
+                if start + place != latest[side]:
+                    __atomic_fetch_add(table.ties + latest[side], pending[side], __ATOMIC_RELAXED)
+                    latest[side], pending[side] = start + place, 0
+                pending[side] += 1
             elif place >= 0:
                 total += table.shares[start + place]
-        (<double*>(out + i * out_step))[0] = total
+        if not counting:
+            (<double*>(out + i * out_step))[0] = total
+    for side in range(2 * counting):
+        __atomic_fetch_add(table.ties + latest[side], pending[side], __ATOMIC_RELAXED)
+
+
+cdef void neighbour_loop(
+    char** args, const intp* count, const intp* steps, void* data
+) noexcept nogil:
+    cdef Neighbours table = (<Neighbours*>data)[0]
+    if table.q_count > 1:
+        match_items(table, args, count[0], steps, table.q_count, table.counting)
+    elif table.counting:
+        match_items(table, args, count[0], steps, 1, True)
+    else:
+        match_items(table, args, count[0], steps, 1, False)
     PyUFunc_getfperr()  # comparing with NaN is no error
 
 
@@ -46,7 +70,7 @@ def match_neighbours(
     """Fill `gradient`. `lanes` numbers the lane of each item, and broadcasts against x."""
     neighbours = np.ascontiguousarray(neighbours, np.float64)
     cdef cnp.ndarray shares = np.array(amounts, np.float64, order="C")
-    cdef cnp.ndarray ties = np.zeros_like(neighbours)
+    cdef cnp.ndarray ties = np.zeros_like(neighbours, np.intp)
     if (
         cnp.PyArray_NDIM(shares) != 3 or shares.shape[1] != 2
         or not cnp.PyArray_SAMESHAPE(shares, neighbours)
@@ -54,17 +78,17 @@ def match_neighbours(
     ):
         raise ValueError("the kernel needs two neighbours and amounts for each quantile and lane")
     cdef Neighbours table = Neighbours(
-        <double*>cnp.PyArray_DATA(neighbours), <double*>cnp.PyArray_DATA(ties),
+        <double*>cnp.PyArray_DATA(neighbours), <intp*>cnp.PyArray_DATA(ties),
         <double*>cnp.PyArray_DATA(shares), shares.shape[2], True,
     )
-    dtypes = (np.dtype(np.float64), np.dtype(np.intp), np.dtype(np.float64))
-    cdef Loop loop = new_loop(neighbour_loop, &table, None, "gradient", dtypes, 1e-9)
-    loop.is_serial = True
-    loop.run((x, lanes), gradient)
+    reads = (np.dtype(np.float64), np.dtype(np.intp))
+    unwritten = np.dtype(np.bool)
+    loop = new_loop(neighbour_loop, &table, None, "gradient", (*reads, unwritten), 1e-9)
+    loop.run((x, lanes), None)
     for i in range(cnp.PyArray_SIZE(shares) - 1, -1, -1):
         if i % table.q_count and table.values[i] == table.values[i - 1]:
             table.shares[i - 1] += table.shares[i]  # equal neighbours pool in the first
         else:
             table.shares[i] /= max(table.ties[i], 1)
-    table.counting = loop.is_serial = False
+    table.counting, loop.dtypes = False, (*reads, reads[0])
     loop.run((x, lanes), gradient)

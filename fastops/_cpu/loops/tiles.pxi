@@ -1,0 +1,231 @@
+# Runs a loop on operands that need no cast, a tile of the result at a time.
+#
+# Inner loops are fast only on long runs of items that are contiguous or constant. So short rows are
+# joined, and an operand with any other layout is first packed into a tile in L1.
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_NewFromDescr(PyTypeObject*, cnp.dtype, int, intp*, intp*, void*, int, void*)
+
+cdef extern from * nogil:
+    bint multiply_overflows "__builtin_mul_overflow"(intp, intp, intp*)
+
+cdef enum:
+    MAX_AXES = 64
+    CACHE_LINE = 64
+    TILE_BYTES = 16 * 1024
+    SHORT_ROW_BYTES = 1024  # up to here, a call for each row costs more than packing
+    TRANSPOSED_COLS = 256  # which leaves a cache line for each column of the tile
+
+cdef double PACK_SECONDS = 0.1e-9
+
+ctypedef struct Axis:
+    intp size
+    intp steps[MAX_OPERANDS]  # bytes; the result comes after the inputs
+
+
+cdef inline void pack_items(
+    const char* base, intp row_step, intp col_step, intp rows, intp cols, intp itemsize, char* tile
+) noexcept nogil:
+    if cols < min(rows, 12) or (rows > 1 and 0 < labs(row_step) < labs(col_step)):
+        for col in range(cols):
+            pack_run(
+                base + col * col_step, row_step, rows, itemsize, tile + col * itemsize,
+                cols * itemsize,
+            )
+    else:
+        for row in range(rows):
+            pack(base + row * row_step, col_step, cols, itemsize, tile + row * cols * itemsize)
+
+
+cdef void pack_tile(
+    const char* base, intp row_step, intp col_step, intp rows, intp cols, intp itemsize, char* tile
+) noexcept nogil:
+    if itemsize == 1:
+        pack_items(base, row_step, col_step, rows, cols, 1, tile)
+    elif itemsize == 2:
+        pack_items(base, row_step, col_step, rows, cols, 2, tile)
+    elif itemsize == 4:
+        pack_items(base, row_step, col_step, rows, cols, 4, tile)
+    elif itemsize == 8:
+        pack_items(base, row_step, col_step, rows, cols, 8, tile)
+    else:
+        pack_items(base, row_step, col_step, rows, cols, 16, tile)
+
+
+@cython.final
+@cython.no_gc
+cdef class Tiles(Mapping):
+    cdef Axis* axes  # columns, rows, then the others
+    cdef int ndim, inputs
+    cdef char* bases[MAX_OPERANDS]
+    cdef intp itemsizes[MAX_OPERANDS]
+    cdef bint packs[MAX_OPERANDS]
+    cdef bint joins_rows
+    cdef intp tile_cols, tile_rows, across, down
+
+    cdef cnp.ndarray map(self, tuple arrays):
+        """The result, or None if it is empty or 0-d, or the shapes do not broadcast."""
+        cdef Axis axes[MAX_AXES + 1]
+        self.axes, self.inputs = axes, len(arrays)
+        cdef intp size = self.broadcast(arrays)
+        if size == 0 or self.ndim == 0:
+            return None
+        result = self.allocate(arrays, size)
+        self.merge_axes()
+        self.run(self.choose_tiles(size))
+        return result
+
+    cdef intp broadcast(self, tuple arrays) except -1:
+        cdef cnp.ndarray array
+        cdef intp size = 1, extent
+        for array in arrays:
+            self.ndim = max(self.ndim, array.ndim)
+        for d in range(self.ndim):
+            axis = &self.axes[d]
+            axis.size = 1
+            for i in range(self.inputs):
+                array = <cnp.ndarray>arrays[i]
+                extent = array.shape[array.ndim - 1 - d] if d < array.ndim else 1
+                axis.steps[i] = 0
+                if extent != 1:
+                    if axis.size != 1 and axis.size != extent:
+                        return 0
+                    axis.size, axis.steps[i] = extent, array.strides[array.ndim - 1 - d]
+            if multiply_overflows(size, axis.size, &size):
+                return 0
+        return size
+
+    cdef cnp.ndarray allocate(self, tuple arrays, intp size):
+        """The result follows the memory order of the first input of full size. So do the axes."""
+        cdef intp shape[MAX_AXES]
+        cdef intp strides[MAX_AXES]
+        cdef int places[MAX_AXES]
+        cdef int model = 0, last = self.inputs, slot
+        cdef cnp.dtype dtype = self.loop.dtypes[last]
+        while model < last and cnp.PyArray_SIZE(arrays[model]) != size:
+            model += 1
+        for d in range(self.ndim):
+            axis, slot = self.axes[d], d
+            while model < last and slot and lies_inside(axis, self.axes[slot - 1], model):
+                self.axes[slot], places[slot] = self.axes[slot - 1], places[slot - 1]
+                slot -= 1
+            self.axes[slot], places[slot] = axis, self.ndim - 1 - d
+        cdef size_t step = dtype.itemsize  # if this wraps, NumPy refuses the shape
+        for d in range(self.ndim):
+            shape[places[d]] = self.axes[d].size
+            strides[places[d]] = self.axes[d].steps[last] = step
+            step *= self.axes[d].size
+        Py_INCREF(dtype)
+        result = PyArray_NewFromDescr(
+            <PyTypeObject*>cnp.ndarray, dtype, self.ndim, shape, strides, NULL, 0, NULL
+        )
+        for i in range(last + 1):
+            array = <cnp.ndarray>(arrays[i] if i < last else result)
+            self.bases[i], self.itemsizes[i] = cnp.PyArray_BYTES(array), cnp.PyArray_ITEMSIZE(array)
+        return result
+
+    cdef void merge_axes(self) noexcept:
+        cdef int count = 0
+        cdef bint continues
+        for d in range(self.ndim):
+            if self.axes[d].size == 1:
+                continue
+            continues = count > 0
+            for i in range(self.inputs * continues):
+                inner = &self.axes[count - 1]
+                continues &= self.axes[d].steps[i] == inner.size * inner.steps[i]
+            if continues:
+                self.axes[count - 1].size *= self.axes[d].size
+            else:
+                self.axes[count] = self.axes[d]
+                count += 1
+        self.ndim = max(count, 2)
+        for d in range(count, 2):
+            self.axes[d] = Axis(1, [0, 0, 0])
+
+    cdef bint face_transposed_input(self) noexcept:
+        """If an input runs along another axis than the result, make that axis the rows."""
+        for i in range(self.inputs):
+            for d in range(1, self.ndim):
+                if 0 < labs(self.axes[d].steps[i]) < min(labs(self.axes[0].steps[i]), 17):
+                    self.axes[1], self.axes[d] = self.axes[d], self.axes[1]
+                    return True
+        return False
+
+    cdef double choose_tiles(self, intp size) except -1:
+        """Set the tiles and slices, and return a rough time."""
+        cdef bint transposes = self.face_transposed_input()
+        cdef Axis cols = self.axes[0], rows = self.axes[1]
+        cdef intp widest = max(self.itemsizes[0], self.itemsizes[self.inputs - 1])
+        cdef int packed = 0
+        self.joins_rows = (
+            rows.size > 1 and cols.size * widest <= SHORT_ROW_BYTES
+            and rows.steps[self.inputs] == cols.size * cols.steps[self.inputs]
+        )
+        for i in range(self.inputs):
+            self.packs[i] = cols.steps[i] != 0 and cols.steps[i] != self.itemsizes[i]
+            self.packs[i] |= self.joins_rows and rows.steps[i] != cols.size * cols.steps[i]
+            packed += self.packs[i]
+        cdef double seconds = size * (self.loop.seconds + packed * PACK_SECONDS)
+        cdef intp slice_items = self.choose_slices(size, seconds)
+        cdef intp tile_items = TILE_BYTES // widest if packed else slice_items
+        self.tile_cols = min(cols.size, tile_items)
+        if transposes and not self.joins_rows:
+            self.tile_cols = min(self.tile_cols, <intp>TRANSPOSED_COLS)
+        self.tile_rows = min(rows.size, tile_items // self.tile_cols)
+        self.across = (cols.size - 1) // self.tile_cols + 1
+        self.down = (rows.size - 1) // self.tile_rows + 1
+        self.units = self.across * self.down * (size // (cols.size * rows.size))
+        self.slice_units = (self.units - 1) // ((size - 1) // slice_items + 1) + 1
+        return seconds
+
+    cdef int apply(self, int worker, intp start, intp stop) except -1 nogil:
+        cdef char room[2 * TILE_BYTES + CACHE_LINE]
+        cdef char* tiles = room + (-<size_t>&room[0] & (CACHE_LINE - 1))
+        cdef char* in_tile[MAX_OPERANDS - 1]  # a repeated row needs packing only once
+        cdef char* args[MAX_OPERANDS]
+        cdef intp col_steps[MAX_OPERANDS]
+        cdef intp row_steps[MAX_OPERANDS]
+        cdef intp rows, cols, packed_rows = 0, packed_cols = 0
+        in_tile[0] = in_tile[1] = NULL
+        for unit in range(start, stop):
+            rows, cols = self.find_tile(unit, args)
+            for i in range(self.inputs + 1):
+                col_steps[i], row_steps[i] = self.axes[0].steps[i], self.axes[1].steps[i]
+                if self.packs[i]:
+                    if args[i] != in_tile[i] or cols != packed_cols or rows > packed_rows:
+                        pack_tile(
+                            args[i], row_steps[i], col_steps[i], rows, cols, self.itemsizes[i],
+                            tiles + i * TILE_BYTES,
+                        )
+                    in_tile[i], args[i] = args[i], tiles + i * TILE_BYTES
+                    col_steps[i], row_steps[i] = self.itemsizes[i], cols * self.itemsizes[i]
+            packed_rows, packed_cols = rows, cols
+            if self.joins_rows:
+                rows, cols = 1, rows * cols
+            for _ in range(rows):
+                self.loop.function(args, &cols, col_steps, self.loop.data)
+                for i in range(self.inputs + 1):
+                    args[i] += row_steps[i]
+        return 0
+
+    cdef (intp, intp) find_tile(self, intp unit, char** corners) noexcept nogil:
+        """Set where the tile starts in each operand, and return its rows and columns."""
+        cdef intp col = unit % self.across * self.tile_cols, digit
+        cdef intp row = unit // self.across % self.down * self.tile_rows
+        unit //= self.across * self.down
+        for i in range(self.inputs + 1):
+            corners[i] = self.bases[i] + col * self.axes[0].steps[i] + row * self.axes[1].steps[i]
+        for d in range(2, self.ndim):
+            digit, unit = unit % self.axes[d].size, unit // self.axes[d].size
+            for i in range(self.inputs + 1):
+                corners[i] += digit * self.axes[d].steps[i]
+        return (
+            min(self.tile_rows, self.axes[1].size - row),
+            min(self.tile_cols, self.axes[0].size - col),
+        )
+
+
+cdef inline bint lies_inside(Axis a, Axis b, int operand) noexcept:
+    """A step of 0 wraps around, to go outermost."""
+    return <size_t>labs(a.steps[operand]) - 1 < <size_t>labs(b.steps[operand]) - 1
