@@ -29,6 +29,16 @@ class _Node(NamedTuple):
     outputs: tuple["Value", ...]
 
 
+class _Step(NamedTuple):
+    """A node as the executor needs it, with values by name."""
+
+    op: Op | None
+    inputs: tuple[Any, ...]
+    outputs: list[str]
+    used: set[str]
+    last_used: set[str]
+
+
 class Value(OpMethods):
     """An array that a program will compute. It has the ops of a `Tensor`, but no elements yet.
 
@@ -102,6 +112,7 @@ class Program:
         self._nodes: list[_Node] = []
         self._values: dict[str, Value] = {}
         self._inputs: set[str] = set()
+        self._latest_schedule: tuple[list[str], list[_Step]] = [], []
 
     def record(self, op: Op, inputs: tuple[Any, ...], name: str | None) -> tuple[Value, ...]:
         """Add an op, and return the values that it will compute.
@@ -149,15 +160,20 @@ class Program:
             raise ValueError(f"{value.name} is a value from another program")
         return self._values[value.name]
 
-    def _schedule(self, fetches: list[Value]) -> list[tuple[_Node, list[int]]]:
-        """The nodes that the fetches need, each with the ids of the values that it uses last."""
-        needed, steps = set(map(id, fetches)), []
-        for node in self._nodes[::-1]:
-            if not needed.isdisjoint(map(id, node.outputs)):
-                last_used = {id(x) for x in node.inputs if type(x) is Value} - needed
-                needed |= last_used
-                steps.append((node, list(last_used)))
-        return steps[::-1]
+    def _schedule(self, fetches: list[str]) -> list[_Step]:
+        """The nodes that the fetches need. Nodes that are added later cannot change that."""
+        latest_fetches, steps = self._latest_schedule
+        if fetches != latest_fetches:
+            needed, steps = set(fetches), []
+            for op, inputs, outputs in self._nodes[::-1]:
+                names = [value.name for value in outputs]
+                if not needed.isdisjoint(names):
+                    used = {x.name for x in inputs if type(x) is Value}
+                    steps.append(_Step(op, inputs, names, used, used - needed))
+                    needed |= used
+            steps.reverse()
+            self._latest_schedule = fetches, steps
+        return steps
 
     def __str__(self) -> str:
         return "\n".join(
@@ -269,7 +285,7 @@ def _check_feed(value: Value, feed: Mapping[str, Any]) -> np.ndarray:
         or any(size not in (None, got) for size, got in zip(value.shape, array.shape, strict=True))
     ):
         raise ValueError(f"the feed has shape {array.shape} for {value!r}")
-    if native(array.dtype) != value.dtype:
+    if array.dtype is not value.dtype and native(array.dtype) != value.dtype:
         raise TypeError(f"the feed has dtype {array.dtype} for {value!r}")
     return array
 
@@ -323,29 +339,30 @@ class Executor:
             raise TypeError(f"feed must map names to arrays, not be a {type(feed).__name__}")
         if isinstance(fetch_list, (Value, str)):
             fetch_list = [fetch_list]
-        fetches = [program._find(value) for value in fetch_list or ()]
-        for name in feed.keys() - program._inputs:
+        fetches = [program._find(value).name for value in fetch_list or ()]
+        if not program._inputs.issuperset(feed):
+            name = next(name for name in feed if name not in program._inputs)
             raise ValueError(f"the program has no input named {name!r}")
-        steps = program._schedule(fetches)
-        arrays = {
-            id(node.outputs[0]): backend.upload(_check_feed(node.outputs[0], feed))
-            for node, _ in steps
-            if node.op is None
-        }
-        fresh: set[int] = set()  # results that nobody else holds
-        for (op, inputs, outputs), last_used in steps:
+        steps, values, arrays = program._schedule(fetches), program._values, {}
+        for step in steps:
+            if step.op is None:
+                (name,) = step.outputs
+                arrays[name] = backend.upload(_check_feed(values[name], feed))
+        fresh: set[str] = set()  # results that nobody else holds
+        for op, inputs, outputs, used, last_used in steps:
             if op is not None:
-                operands = [arrays[id(x)] if type(x) is Value else x for x in inputs]
-                arrays.update(zip(map(id, outputs), op.compute(backend, *operands), strict=True))
+                operands = [arrays[x.name] if type(x) is Value else x for x in inputs]
+                for place, output in enumerate(op.compute(backend, *operands)):
+                    arrays[outputs[place]] = output
                 if op.shares_memory:
-                    fresh.difference_update(map(id, inputs))
+                    fresh -= used
                 else:
-                    fresh.update(map(id, outputs))
-                for key in last_used:
-                    del arrays[key]
+                    fresh.update(outputs)
+                for name in last_used:
+                    del arrays[name]
         results = []
-        for value in fetches:
-            array = backend.download(arrays[id(value)])
-            results.append(array if id(value) in fresh else array.astype(value.dtype))
-            fresh.discard(id(value))
+        for name in fetches:
+            array = backend.download(arrays[name])
+            results.append(array if name in fresh else array.astype(values[name].dtype))
+            fresh.discard(name)
         return results

@@ -232,10 +232,12 @@ def test_a_result_too_large_to_exist():
             fastops.bitwise_and(np.broadcast_to(np.int64(1), (rows, 1)), row)
 
 
-def test_every_narrow_shift(target):
-    for dtype in ("i1", "u1", "i2", "u2"):
-        x = np.arange(-300, 300).astype(dtype) * np.array(109, dtype)
-        for counts in (x, np.arange(600).astype(dtype) % 19, x[:, None] % 19):
+@pytest.mark.kernel
+def test_shifts_of_every_width(rng, target):
+    for dtype in awkward.INTEGERS[1:]:
+        x = awkward.array(rng, (300,), dtype, "bits", "c")
+        near = np.arange(-3, 297).astype(dtype)
+        for counts in (x, near, near[:70, None]):
             for name in ("bitwise_left_shift", "bitwise_right_shift"):
                 assert_like_numpy(name, x, counts)
                 assert_like_numpy(name, counts, x)

@@ -29,9 +29,15 @@ cdef inline void release(int* lock) noexcept nogil:
     __atomic_store_n(lock, 0, __ATOMIC_RELEASE)
 
 
+ctypedef struct Lot:  # neighbouring slices, which one thread starts on and any may finish
+    Py_ssize_t next
+    Py_ssize_t stop
+    char rest_of_cache_line[48]
+
+
 cdef class Task:
-    cdef Py_ssize_t next_slice, slice_count
-    cdef int seats, helping
+    cdef Lot* lots
+    cdef int lot_count, seats, helping
     cdef object error
     cdef fenv_t float_mode  # of the caller: results must not depend on who computes them
 

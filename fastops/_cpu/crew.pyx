@@ -17,6 +17,7 @@ cdef extern from * nogil:
     enum:
         __ATOMIC_RELAXED
     int __atomic_load_n(int*, int)
+    Py_ssize_t load_size "__atomic_load_n"(Py_ssize_t*, int)
     void store_size "__atomic_store_n"(Py_ssize_t*, Py_ssize_t, int)
 
 cdef extern from *:
@@ -25,6 +26,9 @@ cdef extern from *:
     """
     Py_ssize_t add_size "FASTOPS_ADD"(Py_ssize_t*, Py_ssize_t) nogil
     int add_int "FASTOPS_ADD"(int*, int) nogil
+
+cdef enum:
+    MAX_LOTS = 64
 
 
 cdef class Timing:
@@ -85,14 +89,17 @@ cdef class Task:
 
     cdef int share(self, Py_ssize_t slices, int workers) except -1:
         """Run every slice. Each thread has its own number below `workers`; the caller's is 0."""
+        cdef Lot lots[MAX_LOTS]
         cdef int helpers = min(workers, slices) - 1
         PyErr_CheckSignals()  # a call may be a long run of short tasks
-        self.next_slice, self.slice_count = 1, slices  # the caller's cache holds the first
+        self.lots, self.lot_count = &lots[0], min(helpers + 1, <int>MAX_LOTS)
+        for lot in range(self.lot_count):
+            lots[lot].next = slices * lot // self.lot_count
+            lots[lot].stop = slices * (lot + 1) // self.lot_count
         try:
             if helpers > 0:
                 wake(post(self, helpers))
             with nogil:
-                self.run_slice(0, 0)
                 work(self, 0)
         finally:  # helpers use the caller's memory, so not even Ctrl-C may skip this
             if helpers > 0:
@@ -130,7 +137,9 @@ cdef inline void show(void* task) noexcept nogil:
 
 
 cdef void dismiss(Task task) noexcept:
-    store_size(&task.next_slice, task.slice_count, __ATOMIC_RELAXED)
+    for lot in range(task.lot_count):
+        if load_size(&task.lots[lot].next, __ATOMIC_RELAXED) < task.lots[lot].stop:
+            store_size(&task.lots[lot].next, task.lots[lot].stop, __ATOMIC_RELAXED)
     acquire(&board.lock)
     if board.task == <void*>task:
         show(NULL)
@@ -147,14 +156,17 @@ cdef void dismiss(Task task) noexcept:
 
 
 cdef int work(Task task, int worker) except -1 nogil:
+    """Its own lot first: in a run of calls, a thread then meets the data that its cache holds."""
     cdef double checked = now()
     cdef Py_ssize_t index
-    while (index := add_size(&task.next_slice, 1)) < task.slice_count:
-        task.run_slice(worker, index)
-        if worker == 0 and now() - checked > TIMING.signal_interval:
-            with gil:
-                PyErr_CheckSignals()
-            checked = now()
+    for turn in range(task.lot_count):
+        lot = &task.lots[(worker + turn) % task.lot_count]
+        while (index := add_size(&lot.next, 1)) < lot.stop:
+            task.run_slice(worker, index)
+            if worker == 0 and now() - checked > TIMING.signal_interval:
+                with gil:
+                    PyErr_CheckSignals()
+                checked = now()
     return 0
 
 
@@ -185,7 +197,7 @@ def help_out():
 
 
 cdef void watch_board() noexcept nogil:
-    cdef double deadline = now() + TIMING.linger
+    cdef double start = now(), idle
     cdef void* task
     cdef int worker = 0
     cdef bint gives_up = False
@@ -194,8 +206,10 @@ cdef void watch_board() noexcept nogil:
     release(&board.lock)
     while True:
         while not __atomic_load_n(&board.has_task, __ATOMIC_RELAXED) and not gives_up:
-            sched_yield()
-            gives_up = now() > deadline
+            idle = now() - start
+            if idle > TIMING.worth_waking:  # sooner, a system call would delay a run of small tasks
+                sched_yield()
+            gives_up = idle > TIMING.linger
         acquire(&board.lock)
         task = board.task
         if task != NULL:
@@ -208,7 +222,7 @@ cdef void watch_board() noexcept nogil:
             board.watching += 1
             release(&board.lock)
             add_int(&(<Task>task).helping, -1)  # the task may be gone after this
-            deadline, gives_up = now() + TIMING.linger, False
+            start, gives_up = now(), False
         elif gives_up:
             return
 

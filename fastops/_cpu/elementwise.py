@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # With fewer items, the ufunc itself is done before NumPy's iterator is set up for our loops.
 LOOP_ITEMS = 8192
 
-_BYTE_SECONDS = 7e-12  # in the cache, where it decides whether threads pay
+_BYTE_SECONDS = 9e-12  # in the cache, where it decides whether threads pay
 _LOG_SECONDS = {"f": 0.4e-9, "c": 30e-9}
 
 
@@ -44,41 +44,41 @@ def find_loop(op: Elementwise, dtypes: tuple[DType, ...], x_dtype: DType) -> "Lo
     name = op.ufunc.__name__
     return (
         loops.float_loop(name, dtypes, seconds)
-        or loops.narrow_shift_loop(name, signature[0].kind == "i", dtypes, seconds)
+        or loops.integer_loop(name, signature[0].kind == "i", dtypes, seconds)
         or loops.numpy_loop(op.ufunc, signature, dtypes, seconds)
     )
 
 
-def _loop_without_casts(op: Elementwise, *inputs: Any) -> "Loop | None":
-    probes = [np.empty(0, x.dtype) if type(x) is ndarray else type(x)(1) for x in inputs]
+def _loop_for(op: Elementwise, dtypes: tuple[DType, ...] | None, inputs: Any) -> "Loop | None":
+    given = [x.dtype for x in inputs if isinstance(x, ndarray)]
+    if dtypes is None or any(dtype.kind not in "biufc" for dtype in given):
+        return None
+    return find_loop(op, dtypes, native(given[0]))
+
+
+def _choose_loop(op: Elementwise, *inputs: Any) -> "Loop | None":
+    """For these types, whatever the shapes and values."""
+    probes = [np.empty(0, x.dtype) if isinstance(x, ndarray) else type(x)(1) for x in inputs]
     try:
-        dtypes = op.plan(*probes).loop_dtypes
+        return _loop_for(op, op.plan(*probes).loop_dtypes, probes)
     except TypeError:
         return None
-    loop = dtypes and find_loop(op, dtypes, getattr(probes[0], "dtype", dtypes[0]))
-    if loop and all(
-        type(x) is not ndarray or (x.dtype == dtype and x.dtype.char not in "gG")
-        for x, dtype in zip(probes, loop.dtypes, strict=False)
-    ):
-        return loop
-    return None
 
 
 @lru_cache(maxsize=256)
 def direct_loops(op: Elementwise) -> "DirectLoops":
-    return load_loops().DirectLoops(partial(_loop_without_casts, op))
+    return load_loops().DirectLoops(partial(_choose_loop, op))
 
 
 def map_items(op: Elementwise, plan: MapPlan, inputs: tuple[Any, ...], out: ndarray | None) -> Any:
     """The result, which is not empty. A 0-d one may be a NumPy scalar."""
     if out is None and (result := direct_loops(op).run(inputs)) is not None:
         return result
-    if ((plan.size or 0) >= LOOP_ITEMS or op.fills_with_zeros) and plan.loop_dtypes:
+    is_large = (plan.size or 0) >= LOOP_ITEMS
+    if (is_large or op.fills_with_zeros) and (loop := _loop_for(op, plan.loop_dtypes, inputs)):
         arrays = tuple(
             x if isinstance(x, ndarray) else np.array(x, dtype)
-            for x, dtype in zip(inputs, plan.loop_dtypes, strict=False)
+            for x, dtype in zip(inputs, loop.dtypes, strict=False)
         )
-        loop = find_loop(op, plan.loop_dtypes, native(arrays[0].dtype))
-        if loop and all(array.dtype.kind in "biufc" for array in arrays):
-            return loop.run(arrays, out)
+        return loop.run(arrays, out)
     return op.ufunc(*inputs) if out is None else op.ufunc(*inputs, out)

@@ -26,7 +26,7 @@ class Loops(Protocol):
     def float_loop(
         self, name: str, dtypes: tuple[np.dtype[Any], ...], seconds: float
     ) -> Loop | None: ...
-    def narrow_shift_loop(
+    def integer_loop(
         self, name: str, is_signed: bool, dtypes: tuple[np.dtype[Any], ...], seconds: float
     ) -> Loop | None: ...
     def table_loop(

@@ -1,16 +1,18 @@
-# The short way from arrays and Python scalars to a result, for the calls that need no cast.
+# The short way from arrays and Python scalars to a new result.
 
 cdef enum:
     FIRST_SCALAR = cnp.NPY_FLOAT16 + 1  # arrays have the codes below: their type numbers
     CODES = FIRST_SCALAR + 4
 
 
-cdef inline int type_code(x) noexcept:
+cdef inline int type_code(x) except -2:
+    cdef int is_huge = 0
     if type(x) is cnp.ndarray:
-        if cnp.PyArray_ISBEHAVED_RO(x) and cnp.PyArray_TYPE(x) < FIRST_SCALAR:
+        if cnp.PyArray_TYPE(x) < FIRST_SCALAR:
             return cnp.PyArray_TYPE(x)
     elif type(x) is int or type(x) is bool:
-        return FIRST_SCALAR + (type(x) is int)
+        PyLong_AsLongLongAndOverflow(x, &is_huge)  # which the shape rule may refuse
+        return -1 if is_huge else FIRST_SCALAR + (type(x) is int)
     elif type(x) is float or type(x) is complex:
         return FIRST_SCALAR + 2 + (type(x) is float)
     return -1
@@ -21,18 +23,18 @@ cdef class DirectLoops:
     """The loops of one op. `choose(*inputs)` is asked once for each pair of types."""
 
     cdef object choose
-    cdef dict loops
+    cdef list loops  # False where it has not been asked
 
     def __init__(self, choose):
-        self.choose, self.loops = choose, {}
+        self.choose, self.loops = choose, [False] * (CODES * CODES)
 
     def run(self, tuple inputs not None):
         """The result, or None where the general way must answer, or say what is wrong."""
         cdef int first = type_code(inputs[0]), last = type_code(inputs[len(inputs) - 1])
         if min(first, last) < 0 or min(first, last) >= FIRST_SCALAR:
             return None
-        key = first * CODES + last
-        if key not in self.loops:
+        cdef int key = first * CODES + last
+        if self.loops[key] is False:
             self.loops[key] = self.choose(*inputs)
         cdef Loop loop = self.loops[key]
         if loop is None or len(loop.dtypes) != len(inputs) + 1:

@@ -32,6 +32,7 @@ cdef class Loop:
     cdef bytes name
     cdef readonly tuple dtypes
     cdef double seconds  # a rough cost for one item
+    cdef bint gives_floats  # else it has no floating-point errors
 
     def run(self, tuple inputs not None, cnp.ndarray out):
         """Apply the loop to arrays that broadcast to a shape that is not empty."""
@@ -42,6 +43,7 @@ cdef Loop new_loop(InnerLoop function, void* data, owner, str name, tuple dtypes
     cdef Loop loop = Loop.__new__(Loop)
     loop.function, loop.data, loop.owner = function, data, owner
     loop.name, loop.dtypes, loop.seconds = name.encode(), dtypes, seconds
+    loop.gives_floats = dtypes[len(dtypes) - 1].kind in "fc"
     return loop
 
 
@@ -89,8 +91,11 @@ cdef class Mapping(Task):
 
     cdef int run_slice(self, int worker, Py_ssize_t index) except -1 nogil:
         cdef intp start = index * self.slice_units
+        cdef intp stop = min(start + self.slice_units, self.units)
+        if not self.loop.gives_floats:
+            return self.apply(worker, start, stop)
         PyUFunc_getfperr()  # clears the flags
-        self.apply(worker, start, min(start + self.slice_units, self.units))
+        self.apply(worker, start, stop)
         cdef int errors = PyUFunc_getfperr()
         if errors:
             acquire(&self.lock)

@@ -81,14 +81,16 @@ def match_neighbours(
         <double*>cnp.PyArray_DATA(neighbours), <intp*>cnp.PyArray_DATA(ties),
         <double*>cnp.PyArray_DATA(shares), shares.shape[2], True,
     )
-    reads = (np.dtype(np.float64), np.dtype(np.intp))
-    unwritten = np.dtype(np.bool)
-    loop = new_loop(neighbour_loop, &table, None, "gradient", (*reads, unwritten), 1e-9)
-    loop.run((x, lanes), None)
+    match(&table, x, lanes, np.empty_like(x, np.bool), np.bool)  # which is never written
     for i in range(cnp.PyArray_SIZE(shares) - 1, -1, -1):
         if i % table.q_count and table.values[i] == table.values[i - 1]:
             table.shares[i - 1] += table.shares[i]  # equal neighbours pool in the first
         else:
             table.shares[i] /= max(table.ties[i], 1)
-    table.counting, loop.dtypes = False, (*reads, reads[0])
-    loop.run((x, lanes), gradient)
+    table.counting = False
+    match(&table, x, lanes, gradient, np.float64)
+
+
+cdef match(Neighbours* table, x, lanes, out, out_type):
+    dtypes = (np.dtype(np.float64), np.dtype(np.intp), np.dtype(out_type))
+    new_loop(neighbour_loop, table, None, "gradient", dtypes, 1e-9).run((x, lanes), out)

@@ -4,6 +4,9 @@
 cdef enum Format:
     HALF, SINGLE, DOUBLE, COMPLEX_SINGLE, COMPLEX_DOUBLE
 
+cdef enum Family:
+    UNARY, LOGICAL, COMPARISON
+
 cdef enum Predicate:
     NOT, AND, OR, XOR, EQUAL, NOT_EQUAL
 
@@ -40,18 +43,19 @@ cdef inline bint is_true(const bits_t* number, int parts) noexcept nogil:
 
 cdef inline void decide(
     const bits_t* x, intp x_step, const bits_t* y, intp y_step, uint8_t* out, intp out_step,
-    intp count, int parts, Predicate predicate, bint compares,
+    intp count, int parts, Predicate predicate, Family family,
 ) noexcept nogil:
-    """Steps are in bytes. `parts` is 2 for complex numbers; it and `compares` are constants."""
+    """Steps are in bytes. `parts` is 2 for complex numbers; it and `family` are constants."""
     cdef uint8_t if_both = predicate == AND or predicate == OR
     cdef uint8_t if_one = predicate == OR or predicate == XOR
     cdef uint8_t negate = predicate == NOT or predicate == NOT_EQUAL, p, q
     cdef const bits_t* a
     cdef const bits_t* b
-    if_both |= predicate == NOT  # where y is x
     for i in range(count):
         a, b = <bits_t*>(<char*>x + i * x_step), <bits_t*>(<char*>y + i * y_step)
-        if compares:
+        if family == UNARY:
+            p = is_true(a, parts)
+        elif family == COMPARISON:
             p = same_number(a, b) & same_number(a + parts - 1, b + parts - 1)
         else:
             p, q = is_true(a, parts), is_true(b, parts)
@@ -61,9 +65,9 @@ cdef inline void decide(
 
 cdef inline void decide_by_layout(
     const bits_t* x, char** args, const intp* steps, intp count, int parts, Predicate predicate,
-    bint compares,
+    Family family,
 ) noexcept nogil:
-    cdef int second = predicate != NOT
+    cdef int second = family != UNARY
     cdef const bits_t* y = <bits_t*>args[second]
     cdef uint8_t* out = <uint8_t*>args[second + 1]
     cdef intp x_step = steps[0], y_step = steps[second], out_step = steps[second + 1]
@@ -71,11 +75,28 @@ cdef inline void decide_by_layout(
     if x_step == 0:  # every predicate is symmetric
         x, y, x_step, y_step = y, x, y_step, x_step
     if x_step == size and out_step == 1 and y_step == size:
-        decide(x, size, y, size, out, 1, count, parts, predicate, compares)
+        decide(x, size, y, size, out, 1, count, parts, predicate, family)
     elif x_step == size and out_step == 1 and y_step == 0:
-        decide(x, size, y, 0, out, 1, count, parts, predicate, compares)
+        decide(x, size, y, 0, out, 1, count, parts, predicate, family)
     else:
-        decide(x, x_step, y, y_step, out, out_step, count, parts, predicate, compares)
+        decide(x, x_step, y, y_step, out, out_step, count, parts, predicate, family)
+
+
+cdef inline void decide_by_format(
+    char** args, const intp* steps, intp count, Format format, Predicate predicate, Family family
+) noexcept nogil:
+    if format == HALF:
+        decide_by_layout(<uint16_t*>args[0], args, steps, count, 1, predicate, family)
+    elif format == COMPLEX_SINGLE:
+        decide_by_layout(<uint32_t*>args[0], args, steps, count, 2, predicate, family)
+    elif format == COMPLEX_DOUBLE:
+        decide_by_layout(<uint64_t*>args[0], args, steps, count, 2, predicate, family)
+    elif family == COMPARISON:
+        pass  # NumPy's loops serve
+    elif format == SINGLE:
+        decide_by_layout(<uint32_t*>args[0], args, steps, count, 1, predicate, family)
+    else:
+        decide_by_layout(<uint64_t*>args[0], args, steps, count, 1, predicate, family)
 
 
 cdef void predicate_loop(
@@ -84,22 +105,11 @@ cdef void predicate_loop(
     cdef Format format = <Format>(<uint8_t*>data)[0]
     cdef Predicate predicate = <Predicate>(<uint8_t*>data)[1]
     if predicate >= EQUAL:
-        if format == HALF:
-            decide_by_layout(<uint16_t*>args[0], args, steps, count[0], 1, predicate, True)
-        elif format == COMPLEX_SINGLE:
-            decide_by_layout(<uint32_t*>args[0], args, steps, count[0], 2, predicate, True)
-        else:
-            decide_by_layout(<uint64_t*>args[0], args, steps, count[0], 2, predicate, True)
-    elif format == HALF:
-        decide_by_layout(<uint16_t*>args[0], args, steps, count[0], 1, predicate, False)
-    elif format == SINGLE:
-        decide_by_layout(<uint32_t*>args[0], args, steps, count[0], 1, predicate, False)
-    elif format == DOUBLE:
-        decide_by_layout(<uint64_t*>args[0], args, steps, count[0], 1, predicate, False)
-    elif format == COMPLEX_SINGLE:
-        decide_by_layout(<uint32_t*>args[0], args, steps, count[0], 2, predicate, False)
+        decide_by_format(args, steps, count[0], format, predicate, COMPARISON)
+    elif predicate == NOT:
+        decide_by_format(args, steps, count[0], format, predicate, UNARY)
     else:
-        decide_by_layout(<uint64_t*>args[0], args, steps, count[0], 2, predicate, False)
+        decide_by_format(args, steps, count[0], format, predicate, LOGICAL)
 
 
 def float_loop(str name, tuple dtypes, double seconds):

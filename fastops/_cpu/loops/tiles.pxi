@@ -14,6 +14,7 @@ cdef enum:
     CACHE_LINE = 64
     TILE_BYTES = 16 * 1024
     SHORT_ROW_BYTES = 1024  # up to here, a call for each row costs more than packing
+    ALIGNED_RUN = 1 << 17  # below, the scalar ends of an extra call cost more than they save
     TRANSPOSED_COLS = 256  # which leaves a cache line for each column of the tile
 
 cdef double PACK_SECONDS = 0.1e-9
@@ -70,6 +71,9 @@ cdef class Tiles(Mapping):
         cdef intp size = self.broadcast(arrays)
         if size == 0 or self.ndim == 0:
             return None
+        for i in range(self.inputs):
+            if not is_ready(arrays[i], self.loop.dtypes[i]):
+                return run_buffered(self.loop, arrays, None)
         result = self.allocate(arrays, size)
         self.merge_axes()
         self.run(self.choose_tiles(size))
@@ -204,10 +208,23 @@ cdef class Tiles(Mapping):
             if self.joins_rows:
                 rows, cols = 1, rows * cols
             for _ in range(rows):
-                self.loop.function(args, &cols, col_steps, self.loop.data)
+                self.apply_to_run(args, cols, col_steps)
                 for i in range(self.inputs + 1):
                     args[i] += row_steps[i]
         return 0
+
+    cdef inline void apply_to_run(self, char** args, intp count, intp* steps) noexcept nogil:
+        """A long run gets a short one first, so that its stores do not straddle cache lines."""
+        cdef char* rest[MAX_OPERANDS]
+        cdef intp head = 0
+        if count > ALIGNED_RUN:
+            head = (-<size_t>args[self.inputs] & (CACHE_LINE - 1)) // self.itemsizes[self.inputs]
+        for i in range(self.inputs + 1):
+            rest[i] = args[i] + head * steps[i]
+        count -= head
+        if head:
+            self.loop.function(args, &head, steps, self.loop.data)
+        self.loop.function(rest, &count, steps, self.loop.data)
 
     cdef (intp, intp) find_tile(self, intp unit, char** corners) noexcept nogil:
         """Set where the tile starts in each operand, and return its rows and columns."""
@@ -224,6 +241,14 @@ cdef class Tiles(Mapping):
             min(self.tile_rows, self.axes[1].size - row),
             min(self.tile_cols, self.axes[0].size - col),
         )
+
+
+cdef inline bint is_ready(cnp.ndarray array, cnp.dtype dtype) noexcept:
+    """Whether a loop for this dtype can read the array as it is, and `pack_tile` can too."""
+    return (
+        cnp.PyArray_ISBEHAVED_RO(array) and cnp.PyArray_ITEMSIZE(array) <= 16
+        and cnp.PyArray_TYPE(array) == dtype.type_num
+    )
 
 
 cdef inline bint lies_inside(Axis a, Axis b, int operand) noexcept:
