@@ -23,6 +23,7 @@ FLAGS = [
     "-ffp-contract=off",  # fused multiply-adds would make results differ between targets
     "-fno-trapping-math",  # lets loops with conditions vectorise, and changes no value
     "-fno-math-errno",
+    "-fno-tree-slp-vectorize",  # it reloads pairs of fresh stores as one vector, which stalls
 ]
 MACROS = [
     ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
@@ -61,8 +62,8 @@ def stub(name: str, *parts: str) -> Path:
 
 
 def extensions() -> Iterator[Extension]:
-    yield extension(SOURCES / "crew.pyx", [])
-    yield extension(SOURCES / "memo.pyx", [])
+    for source in sorted(SOURCES.glob("*.pyx")):
+        yield extension(source, [])
     for target, flags in TARGET_FLAGS.items():
         yield extension(stub(f"_{target}_loops", "loops/loops"), flags)
         for bits in KEY_BITS:

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import fastops
-from fastops._cpu import targets
+from fastops._cpu import spares, targets
 
 
 def run_python(code, **environment):
@@ -148,11 +148,30 @@ def test_a_failed_allocation_is_a_memory_error():
 
 def traced(call):
     """The bytes that a call leaves allocated, and the most that it held."""
+    spares.clear()
     tracemalloc.start()
     try:
         call()
+        spares.clear()
         gc.collect()  # which also empties the free lists
         return tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+
+def test_scratch_is_reused_and_bounded(rng):
+    x = rng.random(3_000_000)
+    spares.clear()
+    tracemalloc.start()
+    try:
+        fastops.median(x)
+        kept = tracemalloc.get_traced_memory()[0]
+        tracemalloc.reset_peak()
+        fastops.median(x)
+        assert tracemalloc.get_traced_memory()[1] - kept < kept / 4
+        for size in np.geomspace(50_000, x.size, 12).astype(int):
+            fastops.quantile(x[:size], np.linspace(0, 1, 20))
+        assert tracemalloc.get_traced_memory()[0] < 16_200_000
     finally:
         tracemalloc.stop()
 

@@ -18,6 +18,10 @@ cdef inline void read_rectangle(
     elif rows.size > 1 and run_bytes < PREFETCH_BYTES:
         ahead = divide_up(PREFETCH_BYTES, run_bytes) * rows.step
     for row in range(rows.size):
+        # `encode` prefetches where each vector starts, which leaves out the end of an unaligned row.
+        prefetch(<const void*>(
+            <uintptr_t>source.items + offset + row * rows.step + ahead + run_bytes - 1
+        ))
         if source.mask != NULL:
             mask = source.mask + mask_offset + row * rows.mask_step
         if encode(
@@ -67,6 +71,9 @@ cdef inline void load_block(
     """Load lanes x positions, or positions x lanes. Rows may get junk up to a whole vector."""
     if source.across == (cols.walk == &source.lanes):
         read_block(source, rows, cols, keys, pitch)
+        return
+    if rows.count < min(<intp>WIDTH, rows.walk.size):  # a part of each run, too short for a vector
+        read_scattered(source, rows, cols, keys, pitch)
         return
     cdef intp col = 0, count, most = stage_cols(rows.count)
     while col < cols.count:

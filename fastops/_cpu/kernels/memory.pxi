@@ -6,7 +6,7 @@ cdef extern from *:
     #define FASTOPS_POCKET_BYTES 6144
     #endif
     """
-    # The sanitizer build sets this to 1, so that every buffer has its own guard zones.
+    # The sanitizer build sets this to 1, so that every buffer is new and has its own guard zones.
     enum:
         POCKET_BYTES "FASTOPS_POCKET_BYTES"
 
@@ -34,6 +34,11 @@ cdef class Scratch(Task):
     cdef intp pocket_used, size
     cdef list arrays
 
+    def __dealloc__(self):
+        if self.arrays is not None and POCKET_BYTES > 1:
+            for array in self.arrays:
+                give_back(array)
+
     cdef void* take(self, intp count, intp itemsize) except NULL:
         cdef cnp.npy_intp size = count * itemsize + CACHE_LINE - 1
         cdef char* start = self.pocket + self.pocket_used
@@ -41,8 +46,7 @@ cdef class Scratch(Task):
         if self.pocket_used + size <= POCKET_BYTES:
             self.pocket_used += size
         else:
-            # NumPy asks for huge pages, reports to tracemalloc and raises MemoryError.
-            array = cnp.PyArray_EMPTY(1, &size, cnp.NPY_UINT8, False)
+            array = borrow(size)
             if self.arrays is None:
                 self.arrays = []
             self.arrays.append(array)

@@ -31,6 +31,8 @@ cdef extern from "immintrin.h" nogil:
     __m128i _mm256_extracti128_si256(vec, int)
     __m256 _mm256_castsi256_ps(vec)
     __m256d _mm256_castsi256_pd(vec)
+    vec _mm256_castps_si256(__m256)
+    vec _mm256_castpd_si256(__m256d)
     int _mm256_movemask_ps(__m256)
     int _mm256_movemask_pd(__m256d)
     vec _mm256_cvtepu8_epi16(__m128i)
@@ -45,6 +47,8 @@ cdef extern from "immintrin.h" nogil:
     vec _mm256_or_si256(vec, vec)
     vec _mm256_xor_si256(vec, vec)
     vec _mm256_blendv_epi8(vec, vec, vec)
+    __m256 _mm256_blendv_ps(__m256, __m256, __m256)
+    __m256d _mm256_blendv_pd(__m256d, __m256d, __m256d)
     vec _mm256_shuffle_epi8(vec, vec)
     vec _mm256_permute4x64_epi64(vec, int)
     vec _mm256_permutevar8x32_epi32(vec, vec)
@@ -225,7 +229,16 @@ cdef inline int count_flags(flags chosen) noexcept nogil:
 
 
 cdef inline vec where(flags chosen, vec a, vec b) noexcept nogil:
-    return _mm256_blendv_epi8(b, a, chosen)
+    # A blend of bytes would do for all, but GCC then adds a comparison of bytes.
+    if KEY_BYTES == 2:
+        return _mm256_blendv_epi8(b, a, chosen)
+    if KEY_BYTES == 4:
+        return _mm256_castps_si256(_mm256_blendv_ps(
+            _mm256_castsi256_ps(b), _mm256_castsi256_ps(a), _mm256_castsi256_ps(chosen)
+        ))
+    return _mm256_castpd_si256(_mm256_blendv_pd(
+        _mm256_castsi256_pd(b), _mm256_castsi256_pd(a), _mm256_castsi256_pd(chosen)
+    ))
 
 
 cdef inline vec decrement_where(flags chosen, vec v) noexcept nogil:
