@@ -204,7 +204,7 @@ def test_text_and_lists():
 
 @pytest.mark.kernel
 def test_tiles_of_every_layout(rng, threads):
-    """Rows on both sides of being joined or cut, and operands that disagree on the order of axes."""
+    """Rows on both sides of being joined or cut, and operands whose axes differ in order."""
     for _ in range(150):
         name = awkward.pick(rng, ["equal", "logical_xor", "bitwise_xor", "bitwise_right_shift"])
         dtype = awkward.pick(rng, awkward.INTEGERS[1:] if "bit" in name else NUMBERS)

@@ -39,7 +39,7 @@ cdef class Timing:
     def __init__(self):
         self.worth_waking = 50e-6  # the least work for a thread that is asleep
         self.worth_joining = 3e-6  # and for one that is watching
-        self.linger = 150e-6
+        self.linger = 500e-6  # Python between two large calls runs from a cold cache
         self.spin = 1e-3  # a helper's last slice usually ends sooner than a sleep would
         self.signal_interval = 0.05  # each look for Ctrl-C takes the GIL
 
@@ -93,9 +93,9 @@ cdef class Task:
         cdef int helpers = min(workers, slices) - 1
         PyErr_CheckSignals()  # a call may be a long run of short tasks
         self.lots, self.lot_count = &lots[0], min(helpers + 1, <int>MAX_LOTS)
-        for lot in range(self.lot_count):
-            lots[lot].next = slices * lot // self.lot_count
-            lots[lot].stop = slices * (lot + 1) // self.lot_count
+        for lot in range(self.lot_count):  # rounded in favour of the caller, who starts first
+            lots[lot].next = lots[lot - 1].stop if lot else 0
+            lots[lot].stop = (slices * (lot + 1) - 1) // self.lot_count + 1
         try:
             if helpers > 0:
                 wake(post(self, helpers))

@@ -18,7 +18,9 @@ from fastops._core.op import PYTHON_SCALARS, Elementwise, Meta, Op, Reduction
 from fastops._core.statistic import Plan
 from fastops._cpu.threads import single_thread
 from fastops._dispatch import apply
-from fastops._interop.dask_counting import reduce_by_counting, table_bytes
+from fastops._interop.dask_counting import reduce_by_counting, table_bytes, with_blocks
+
+_LEAST_BLOCK_BYTES = 4 << 20  # a task for less would cost more than its work
 
 
 def _apply_to_blocks(op: Op, *blocks: Any) -> Any:
@@ -70,34 +72,32 @@ def _with_whole_lanes(plan: Plan, x: da.Array) -> da.Array:
         return x.rechunk(chunks)
     # Keep the CPUs busy, but do not cut the array finer than it was.
     size = max(x.nbytes // (2 * CPU_COUNT), x.itemsize * math.prod(x.chunksize))
-    chunks |= dict.fromkeys(plan.kept_axes, "auto")
-    return x.rechunk(chunks, block_size_limit=min(size, _chunk_limit()))
+    size = min(max(size, _LEAST_BLOCK_BYTES), _chunk_limit())
+    chunks |= dict.fromkeys(plan.kept_axes, "auto" if x.nbytes > size else -1)
+    return x.rechunk(chunks, block_size_limit=size)
 
 
 def _reduce_blocks(op: Reduction, plan: Plan, x: da.Array) -> tuple[da.Array, ...]:
     q_axes = {-1 - axis: size for axis, size in enumerate(plan.q_shape)}
-    ndim = len(q_axes) + x.ndim
+    keepdim, ndim = op.statistic.keepdim, len(plan.shape)
     meta = _meta_like(x, ndim, plan.formula.result_dtype)
     blocks = da.blockwise(
-        partial(_apply_to_blocks, op.replace(keepdim=True)),
-        (*q_axes, *range(x.ndim)),
+        partial(with_blocks, partial(_apply_to_blocks, op)),
+        (*q_axes, *(range(x.ndim) if keepdim else plan.kept_axes)),
         _with_whole_lanes(plan, x),
         range(x.ndim),
         new_axes=q_axes,
-        adjust_chunks=dict.fromkeys(plan.reduced_axes, 1),
+        adjust_chunks=dict.fromkeys(plan.reduced_axes if keepdim else (), 1),
+        align_arrays=False,
         token=f"fastops-{op.name}",
         meta=meta,
     )
-    outputs: tuple[da.Array, ...] = (blocks,)
-    if plan.indexed:
-        outputs = (
-            blocks.map_blocks(operator.itemgetter(0), meta=meta),
-            blocks.map_blocks(operator.itemgetter(1), meta=np.empty((0,) * ndim, INT64)),
-        )
-    if op.statistic.keepdim:
-        return outputs
-    reduced = tuple(len(q_axes) + axis for axis in plan.reduced_axes)
-    return tuple(output.squeeze(reduced) for output in outputs)
+    if not plan.indexed:
+        return (blocks,)
+    return (
+        blocks.map_blocks(operator.itemgetter(0), meta=meta),
+        blocks.map_blocks(operator.itemgetter(1), meta=np.empty((0,) * ndim, INT64)),
+    )
 
 
 def _reduce_pieces(op: Reduction, plan: Plan, x: da.Array) -> tuple[da.Array, ...]:

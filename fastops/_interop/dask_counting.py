@@ -68,7 +68,7 @@ def _first(blocks: Any) -> Any:
     return blocks
 
 
-def _with_blocks(function: Any, *blocks: Any) -> Any:
+def with_blocks(function: Any, *blocks: Any) -> Any:
     return function(*map(_first, blocks))
 
 
@@ -100,7 +100,7 @@ class _Passes:
             part for array, index in inputs for part in (array, None if array is None else index)
         ]
         return da.blockwise(
-            partial(_with_blocks, function),
+            partial(with_blocks, function),
             axes,
             *pairs,
             name=f"fastops-{label}-{tokenize(self.token, self.layers)}",

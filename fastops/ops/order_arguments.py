@@ -54,7 +54,8 @@ def clean_nodata(nodata: Any) -> Any:
     return value.flat[0] if value.dtype.kind in "mM" else value.item()
 
 
-def _median_op(
+@Memo
+def median_op(
     name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any, mode: Any
 ) -> OrderStatistic:
     statistic = _statistic(name, axis, keepdim, keepdims, nodata)
@@ -66,14 +67,33 @@ def _median_op(
     return OrderStatistic(statistic, _HALF)
 
 
-def _quantile_op(
-    name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any, method: Any, q: Any
-) -> OrderStatistic:
+@Memo
+def _quantile_statistic(
+    name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any, method: Any, q_shape: Any
+) -> Statistic:
     statistic = _statistic(name, axis, keepdim, keepdims, nodata)
     if not isinstance(method, str) or method not in METHODS:
         raise ValueError(f"method={method!r} must be one of {', '.join(METHODS)}")
+    return statistic._replace(method=method, takes_q=True, q_shape=q_shape)
+
+
+@Memo
+def _quantile_op(
+    name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any, method: Any, q: Any
+) -> OrderStatistic:
     q = _clean_quantiles(q, name)
-    return OrderStatistic(statistic._replace(method=method, takes_q=True, q_shape=q.shape), q)
+    statistic = _quantile_statistic(name, axis, keepdim, keepdims, nodata, method, q.shape)
+    return OrderStatistic(statistic, q)
+
+
+def quantile_op(
+    name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any, method: Any, q: Any
+) -> OrderStatistic:
+    if type(q) is ndarray and q.dtype is FLOAT64 and q.ndim == 1 and q.size <= _FEW_QUANTILES:
+        q = q.tolist()
+    if type(q) is list:
+        q = tuple(q)  # which can be remembered
+    return _quantile_op(name, axis, keepdim, keepdims, nodata, method, q)
 
 
 def _as_float(number: Real) -> float:
@@ -104,7 +124,8 @@ def _clean_quantiles(q: Any, name: str) -> ndarray:
     return values
 
 
-def _mad_op(
+@Memo
+def mad_op(
     name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any, scale: Any
 ) -> OrderStatistic:
     statistic = _statistic(name, axis, keepdim, keepdims, nodata)
@@ -114,18 +135,3 @@ def _mad_op(
         error = ValueError if isinstance(scale, (str, Real)) else TypeError
         raise error(f"scale={scale!r} must be a positive finite number or 'normal'")
     return OrderStatistic(statistic._replace(mad_scale=float(scale)), _HALF)
-
-
-median_op = Memo(_median_op)
-mad_op = Memo(_mad_op)
-_remembered_quantile_op = Memo(_quantile_op)
-
-
-def quantile_op(
-    name: str, axis: Any, keepdim: Any, keepdims: Any, nodata: Any, method: Any, q: Any
-) -> OrderStatistic:
-    if type(q) is ndarray and q.dtype is FLOAT64 and q.ndim == 1 and q.size <= _FEW_QUANTILES:
-        q = q.tolist()
-    if type(q) is list:
-        q = tuple(q)  # which can be remembered
-    return _remembered_quantile_op(name, axis, keepdim, keepdims, nodata, method, q)

@@ -39,7 +39,8 @@ cdef void load_scattered(
         items = gather(items, pattern.step, pattern.offsets, count, KEY_BYTES // 2, <char*>packed)
     if source.mask != NULL:
         mask = gather(
-            source.mask + mask_offset, pattern.mask_step, pattern.mask_offsets, count, 1, packed_mask
+            source.mask + mask_offset, pattern.mask_step, pattern.mask_offsets, count, 1,
+            packed_mask,
         )
     if encode(&source.code, items, mask, keys, count, 0):
         source.collided = True

@@ -18,7 +18,7 @@ cdef inline void read_rectangle(
     elif rows.size > 1 and run_bytes < PREFETCH_BYTES:
         ahead = divide_up(PREFETCH_BYTES, run_bytes) * rows.step
     for row in range(rows.size):
-        # `encode` prefetches where each vector starts, which leaves out the end of an unaligned row.
+        # `encode` prefetches where each vector starts, which misses the end of an unaligned row.
         prefetch(<const void*>(
             <uintptr_t>source.items + offset + row * rows.step + ahead + run_bytes - 1
         ))

@@ -46,7 +46,7 @@ cdef class MediumLanes(Selector):
 
     cdef int open(self, intp stop) except -1 nogil:
         cdef Source* source = &self.job.source
-        cdef Census census
+        cdef Census census = Census(0, False)
         load_block(
             source, Span(&source.lanes, self.first, self.lanes),
             Span(&source.positions, 0, self.length), self.panel, self.pitch, self.stage,
@@ -54,8 +54,11 @@ cdef class MediumLanes(Selector):
         for lane in range(self.lanes):
             census = take_census(&source.code, self.panel + lane * self.pitch, self.length)
             self.counts[lane] = lane_count(self.length - census.absent, census.poisoned)
+        cdef intp length = self.length
         if self.sorts:
-            sort_runs(self.panel, self.lanes, self.length, self.pitch)
+            if self.lanes == 1 and census.absent:
+                length = drop_absent(self.panel, length, <intp>self.counts[0])
+            sort_runs(self.panel, self.lanes, length, self.pitch)
         return 0
 
     cdef int select(self, intp q_count) except -1 nogil:
