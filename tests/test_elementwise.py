@@ -1,5 +1,6 @@
 """The elementwise ops against NumPy's ufuncs and Python's integers."""
 
+import itertools
 import warnings
 
 import awkward
@@ -213,10 +214,23 @@ def test_tiles_of_every_layout(rng, threads):
         for _ in range(2):
             order = rng.permutation(len(shape))
             sizes = tuple(1 if rng.random() < 0.2 else shape[axis] for axis in order)
-            stored = rng.integers(0, 9, sizes).astype(dtype)
+            stored = rng.integers(0, 9, sizes).astype(awkward.pick(rng, [dtype, dtype, "i2"]))
             stored = awkward.lay_out(rng, stored, awkward.pick(rng, awkward.LAYOUTS))
             inputs.append(stored.transpose(np.argsort(order)))
         assert_like_numpy(name, *inputs)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("name", ["equal", "logical_xor", "bitwise_or"])
+def test_every_pair_of_dtypes(rng, target, name):
+    for first, second in itertools.product(NUMBERS, repeat=2):
+        x, y = operand(rng, (3, 70), first), operand(rng, (70,), second)
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            assert_like_numpy(name, x, y)
+            assert_like_numpy(name, x.astype(second), np.ascontiguousarray(x, first))
+    stray = np.array([0, 1, 2, 255] * 20, np.uint8).view(bool)
+    for dtype in ("i1", "i4", "f8"):
+        assert_like_numpy("equal", stray, np.ones(80, dtype))
 
 
 def test_results_follow_the_memory_order_of_the_input():

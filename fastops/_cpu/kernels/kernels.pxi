@@ -37,6 +37,7 @@ cdef inline intp clamp(intp count, intp least, intp most) noexcept nogil:
     return max(least, min(count, most))
 
 
+include "halves.pxi"
 include "packing.pxi"
 include "memory.pxi"
 include "triangle.pxi"

@@ -18,16 +18,19 @@ cnp.import_ufunc()
 
 ctypedef cnp.npy_intp intp
 
+include "halves.pxi"
 include "packing.pxi"
 
-# Ways to run a loop
+# Inner loops: NumPy's, and our own where those are slow
 include "loop.pxi"
-include "buffered.pxi"
-include "tiles.pxi"
-include "direct.pxi"
-
-# Our own loops
 include "predicates.pxi"
 include "shifts.pxi"
 include "table.pxi"
+
+# Ways to run one
+include "buffered.pxi"
+include "casts.pxi"
+include "tiles.pxi"
+include "direct.pxi"
+
 include "neighbours.pxi"

@@ -1,7 +1,7 @@
-# Runs a loop on operands that need no cast, a tile of the result at a time.
+# Runs a loop a tile of the result at a time.
 #
 # Inner loops are fast only on long runs of items that are contiguous or constant. So short rows are
-# joined, and an operand with any other layout is first packed into a tile in L1.
+# joined, and an operand with any other layout or dtype is first packed and cast into a tile in L1.
 
 cdef extern from "numpy/arrayobject.h":
     object PyArray_NewFromDescr(PyTypeObject*, cnp.dtype, int, intp*, intp*, void*, int, void*)
@@ -59,9 +59,11 @@ cdef class Tiles(Mapping):
     cdef Axis* axes  # columns, rows, then the others
     cdef int ndim, inputs
     cdef char* bases[MAX_OPERANDS]
-    cdef intp itemsizes[MAX_OPERANDS]
+    cdef Type stored[MAX_OPERANDS]
+    cdef Type types[MAX_OPERANDS]  # in the loop
     cdef bint packs[MAX_OPERANDS]
     cdef bint joins_rows
+    cdef bint repeats  # a packed tile serves all those below it, so go down first
     cdef intp tile_cols, tile_rows, across, down
 
     cdef cnp.ndarray map(self, tuple arrays):
@@ -71,13 +73,22 @@ cdef class Tiles(Mapping):
         cdef intp size = self.broadcast(arrays)
         if size == 0 or self.ndim == 0:
             return None
-        for i in range(self.inputs):
-            if not is_ready(arrays[i], self.loop.dtypes[i]):
+        for i in range(self.inputs + 1):
+            self.types[i] = self.stored[i] = type_of(self.loop.dtypes[i])
+            if i < self.inputs and not self.can_read(arrays[i], i):
                 return run_buffered(self.loop, arrays, None)
         result = self.allocate(arrays, size)
         self.merge_axes()
         self.run(self.choose_tiles(size))
         return result
+
+    cdef bint can_read(self, cnp.ndarray array, int operand) noexcept:
+        cdef Type stored = type_of(array.descr), wanted = self.types[operand]
+        self.stored[operand] = stored
+        return (
+            cnp.PyArray_ISBEHAVED_RO(array) and stored.size <= 16
+            and (is_same(stored, wanted) or has_cast(stored, wanted))
+        )
 
     cdef intp broadcast(self, tuple arrays) except -1:
         cdef cnp.ndarray array
@@ -124,8 +135,7 @@ cdef class Tiles(Mapping):
             <PyTypeObject*>cnp.ndarray, dtype, self.ndim, shape, strides, NULL, 0, NULL
         )
         for i in range(last + 1):
-            array = <cnp.ndarray>(arrays[i] if i < last else result)
-            self.bases[i], self.itemsizes[i] = cnp.PyArray_BYTES(array), cnp.PyArray_ITEMSIZE(array)
+            self.bases[i] = cnp.PyArray_BYTES(arrays[i] if i < last else result)
         return result
 
     cdef void merge_axes(self) noexcept:
@@ -160,24 +170,30 @@ cdef class Tiles(Mapping):
         """Set the tiles and slices, and return a rough time."""
         cdef bint transposes = self.face_transposed_input()
         cdef Axis cols = self.axes[0], rows = self.axes[1]
-        cdef intp widest = max(self.itemsizes[0], self.itemsizes[self.inputs - 1])
+        cdef intp widest = 1
         cdef int packed = 0
+        for i in range(self.inputs):
+            widest = max(widest, self.stored[i].size, self.types[i].size)
         self.joins_rows = (
             rows.size > 1 and cols.size * widest <= SHORT_ROW_BYTES
             and rows.steps[self.inputs] == cols.size * cols.steps[self.inputs]
         )
         for i in range(self.inputs):
-            self.packs[i] = cols.steps[i] != 0 and cols.steps[i] != self.itemsizes[i]
+            self.packs[i] = cols.steps[i] != 0 and cols.steps[i] != self.stored[i].size
+            self.packs[i] |= not is_same(self.stored[i], self.types[i])
             self.packs[i] |= self.joins_rows and rows.steps[i] != cols.size * cols.steps[i]
+            self.repeats |= self.packs[i] and rows.steps[i] == 0
             packed += self.packs[i]
         cdef double seconds = size * (self.loop.seconds + packed * PACK_SECONDS)
         cdef intp slice_items = self.choose_slices(size, seconds)
         cdef intp tile_items = TILE_BYTES // widest if packed else slice_items
-        self.tile_cols = min(cols.size, tile_items)
+        cdef intp most_cols = tile_items
         if transposes and not self.joins_rows:
-            self.tile_cols = min(self.tile_cols, <intp>TRANSPOSED_COLS)
+            most_cols = min(most_cols, <intp>TRANSPOSED_COLS)
+        self.across = (cols.size - 1) // most_cols + 1
+        # Of even widths, so that slices are even too
+        self.tile_cols = min(cols.size, ((cols.size - 1) // self.across | SLICE_ALIGNMENT - 1) + 1)
         self.tile_rows = min(rows.size, tile_items // self.tile_cols)
-        self.across = (cols.size - 1) // self.tile_cols + 1
         self.down = (rows.size - 1) // self.tile_rows + 1
         self.units = self.across * self.down * (size // (cols.size * rows.size))
         self.slice_units = (self.units - 1) // ((size - 1) // slice_items + 1) + 1
@@ -198,12 +214,9 @@ cdef class Tiles(Mapping):
                 col_steps[i], row_steps[i] = self.axes[0].steps[i], self.axes[1].steps[i]
                 if self.packs[i]:
                     if args[i] != in_tile[i] or cols != packed_cols or rows > packed_rows:
-                        pack_tile(
-                            args[i], row_steps[i], col_steps[i], rows, cols, self.itemsizes[i],
-                            tiles + i * TILE_BYTES,
-                        )
+                        self.fill_tile(i, args[i], rows, cols, tiles + i * TILE_BYTES)
                     in_tile[i], args[i] = args[i], tiles + i * TILE_BYTES
-                    col_steps[i], row_steps[i] = self.itemsizes[i], cols * self.itemsizes[i]
+                    col_steps[i], row_steps[i] = self.types[i].size, cols * self.types[i].size
             packed_rows, packed_cols = rows, cols
             if self.joins_rows:
                 rows, cols = 1, rows * cols
@@ -213,12 +226,26 @@ cdef class Tiles(Mapping):
                     args[i] += row_steps[i]
         return 0
 
+    cdef void fill_tile(
+        self, int operand, char* items, intp rows, intp cols, char* tile
+    ) noexcept nogil:
+        cdef uint64_t packed[TILE_BYTES >> 3]
+        cdef Type stored = self.stored[operand], wanted = self.types[operand]
+        cdef intp col_step = self.axes[0].steps[operand], row_step = self.axes[1].steps[operand]
+        if is_same(stored, wanted):
+            pack_tile(items, row_step, col_step, rows, cols, stored.size, tile)
+            return
+        if col_step != stored.size or (rows > 1 and row_step != cols * col_step):
+            pack_tile(items, row_step, col_step, rows, cols, stored.size, <char*>packed)
+            items = <char*>packed
+        cast(stored, items, wanted, tile, rows * cols)
+
     cdef inline void apply_to_run(self, char** args, intp count, intp* steps) noexcept nogil:
         """A long run gets a short one first, so that its stores do not straddle cache lines."""
         cdef char* rest[MAX_OPERANDS]
         cdef intp head = 0
         if count > ALIGNED_RUN:
-            head = (-<size_t>args[self.inputs] & (CACHE_LINE - 1)) // self.itemsizes[self.inputs]
+            head = (-<size_t>args[self.inputs] & (CACHE_LINE - 1)) // self.types[self.inputs].size
         for i in range(self.inputs + 1):
             rest[i] = args[i] + head * steps[i]
         count -= head
@@ -228,8 +255,10 @@ cdef class Tiles(Mapping):
 
     cdef (intp, intp) find_tile(self, intp unit, char** corners) noexcept nogil:
         """Set where the tile starts in each operand, and return its rows and columns."""
-        cdef intp col = unit % self.across * self.tile_cols, digit
-        cdef intp row = unit // self.across % self.down * self.tile_rows
+        cdef intp place = unit % (self.across * self.down), digit
+        cdef intp col = place // self.down if self.repeats else place % self.across
+        cdef intp row = place % self.down if self.repeats else place // self.across
+        col, row = col * self.tile_cols, row * self.tile_rows
         unit //= self.across * self.down
         for i in range(self.inputs + 1):
             corners[i] = self.bases[i] + col * self.axes[0].steps[i] + row * self.axes[1].steps[i]
@@ -241,14 +270,6 @@ cdef class Tiles(Mapping):
             min(self.tile_rows, self.axes[1].size - row),
             min(self.tile_cols, self.axes[0].size - col),
         )
-
-
-cdef inline bint is_ready(cnp.ndarray array, cnp.dtype dtype) noexcept:
-    """Whether a loop for this dtype can read the array as it is, and `pack_tile` can too."""
-    return (
-        cnp.PyArray_ISBEHAVED_RO(array) and cnp.PyArray_ITEMSIZE(array) <= 16
-        and cnp.PyArray_TYPE(array) == dtype.type_num
-    )
 
 
 cdef inline bint lies_inside(Axis a, Axis b, int operand) noexcept:
