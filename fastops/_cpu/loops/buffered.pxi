@@ -1,5 +1,5 @@
-# Runs a loop through NumPy's iterator, which deals with any cast, byte order and alignment, and with
-# an `out` that overlaps an input.
+# Runs a loop through NumPy's iterator, which deals with any cast, byte order and alignment, and
+# with an `out` that overlaps an input.
 
 cdef extern from "numpy/arrayobject.h" nogil:
     ctypedef struct Iterator "NpyIter":
