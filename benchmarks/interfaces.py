@@ -49,6 +49,8 @@ def own_call(case: Case, x: np.ndarray) -> Call:
         with fastops.static.program_guard(program):
             value = function(fastops.static.data("x", x.shape, x.dtype), **options)
         fetches = list(value) if isinstance(value, tuple) else [value]
+        if fetches[1:]:
+            return lambda: tuple(executor.run(program, {"x": x}, fetches))
         return lambda: executor.run(program, {"x": x}, fetches)[0]
     data = _contain(case, x)
     if case.interface == "dask":

@@ -2,14 +2,17 @@
 
 import math
 import timeit
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
 
+import fastops
 from benchmarks.interfaces import own_call, rival_call, rival_names
 from benchmarks.peers import sort_peer
 from benchmarks.timing import Call, Contest
 from benchmarks.workloads import Case, make_array
+from fastops._cpu import spares
 
 ROTATED_ITEMS = 100_000  # smaller inputs rotate among several arrays
 # Some peers take minutes on some inputs, so each first tries smaller versions of a large case.
@@ -36,6 +39,24 @@ def check(case: Case, x: np.ndarray, result: object) -> None:
     if case.interface == "pandas":
         got = got.reshape(np.shape(want))
     np.testing.assert_allclose(got * 1.0, want * 1.0, min(coarse, 4e-3), coarse, err_msg=str(case))
+
+
+def _share_of_memory(case: Case, call: Call) -> float | None:
+    """The promise is the output, the larger of 16 MB and 10% of the input, and perhaps lanes."""
+    if case.interface == "dask":
+        return None
+    spares.clear()
+    tracemalloc.start()
+    result = call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    outputs = [np.asanyarray(x) for x in (result if isinstance(result, tuple) else [result])]
+    peak -= sum(x.nbytes + np.ma.getmask(x).nbytes for x in outputs)
+    input_bytes = case.size * np.dtype(case.dtype).itemsize
+    promised = max(16e6, input_bytes / 10)
+    if case.q and len(case.q) > 10:
+        promised += fastops.get_num_threads() * input_bytes * len(case.q) / outputs[0].size
+    return round(max(peak, 0) / promised, 3)
 
 
 def _shrink(case: Case, items: int) -> Case:
@@ -86,7 +107,8 @@ def against_peers(case: Case, also: tuple[str, ...] = ()) -> Contest:
     for name in dict.fromkeys([*_qualified_rivals(case), *also]):
         if all(calls := [rival_call(name, case, x) for x in arrays]):
             contestants[name] = calls
-    return Contest(str(case), case.size, contestants)
+    memory = _share_of_memory(case, contestants["fastops"][0])
+    return Contest(str(case), case.size, contestants, memory)
 
 
 def against_itself(case: Case, **easier: object) -> Contest:

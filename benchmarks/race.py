@@ -64,7 +64,7 @@ def measure(table: str, contest: Contest) -> Row | None:
         "best": best,
         "ratio": round(seconds[best] / seconds["fastops"], 3),
         "seconds": {name: float(f"{value:.4g}") for name, value in seconds.items()},
-    }
+    } | ({} if contest.memory is None else {"memory": contest.memory})
 
 
 def show(row: Row) -> None:
@@ -80,10 +80,12 @@ def show(row: Row) -> None:
 def summarise(table: str, rows: list[Row]) -> None:
     ratios = [row["ratio"] for row in rows]
     lag = max(row["seconds"]["fastops"] - row["seconds"][row["best"]] for row in rows)
+    memory = [row["memory"] for row in rows if "memory" in row]
     print(
         f"{table}: {len(rows)} cases, geometric mean {statistics.geometric_mean(ratios):.2f}x, "
         f"worst {min(ratios):.2f}x, 2x or more in {sum(r >= 2 for r in ratios) / len(rows):.1%}"
         + (f", at most {lag * 1e6:.1f} us behind" if lag > 0 else "")
+        + (f", scratch at most {max(memory):.0%} of the promise" if memory else "")
     )
 
 

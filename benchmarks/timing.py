@@ -41,6 +41,7 @@ class Contest:
     label: str
     size: int  # elements
     contestants: dict[str, Sequence[Call]]
+    memory: float | None = None  # our scratch, as a share of what is promised
 
 
 def in_turn(contestants: dict[str, Sequence[Call]], always: Sequence[str] = ()) -> dict[str, float]:

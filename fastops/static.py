@@ -44,8 +44,6 @@ class Value(OpMethods):
 
     Attributes
     ----------
-    name : str
-        Its label in the program, by which it can be fed or fetched.
     stop_gradient : bool
         Can be set, as on a tensor. Programs compute no gradients.
 
@@ -57,11 +55,16 @@ class Value(OpMethods):
     middle: float32[?, 1]
     """
 
-    __slots__ = ("_meta", "_program", "name", "stop_gradient")
+    __slots__ = ("_meta", "_name", "_program", "stop_gradient")
 
     def __init__(self, program: "Program", meta: Meta, name: str) -> None:
         self._program, self._meta = program, meta
-        self.name, self.stop_gradient = name, True
+        self._name, self.stop_gradient = name, True
+
+    @property
+    def name(self) -> str:
+        """Its label in the program, by which it can be fed or fetched."""
+        return self._name
 
     @property
     def shape(self) -> tuple[int | None, ...]:

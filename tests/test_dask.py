@@ -234,3 +234,8 @@ def test_on_worker_processes(rng):
                 assert_same(lazy[0], fastops.nanmad(data))
                 assert_same(lazy[1], fastops.nanmedian(data, 0, mode="min"))
             assert_same(fastops.equal(x, 0), data == 0)
+
+
+def test_an_empty_masked_array_stays_masked():
+    x = da.from_array(np.ma.zeros((0, 4), int), chunks=(1, 2), asarray=False)
+    assert np.ma.is_masked(fastops.median(x, mode="min").compute())

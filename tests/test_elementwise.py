@@ -237,6 +237,32 @@ def test_results_follow_the_memory_order_of_the_input():
     x = np.ones((4, 5, 6), np.int8).transpose(1, 2, 0)
     assert fastops.bitwise_and(1, x).strides == fastops.equal(x[0], x).strides == x.strides
     assert fastops.equal(x[:, :1, :1], x[:1]).flags.c_contiguous
+    column = np.broadcast_to(np.arange(3)[:, None], (3, 4))
+    assert fastops.bitwise_not(column).flags.c_contiguous
+    assert fastops.equal(column, np.ones((4, 3)).T).flags.f_contiguous
+
+
+def test_any_byte_is_a_true_bool_when_broadcast():
+    two, ones = np.array([2], np.uint8).view(bool), np.ones(400, bool)
+    for other in (ones, ones[::2]):
+        assert fastops.equal(two, other).all()
+        assert not fastops.logical_xor(other, two).any()
+
+
+def test_a_scalar_that_overflows_warns_once():
+    for shape in [(), (3,)]:
+        fastops.equal(np.ones(shape, "f4"), 1.0)
+        with pytest.warns(RuntimeWarning, match="overflow") as seen:
+            fastops.equal(np.ones(shape, "f4"), 1e300)
+        assert len(seen) == 1
+
+
+@pytest.mark.parametrize("function", [fastops.log, fastops.median, fastops.bitwise_not])
+def test_dtype_metadata_does_not_reach_later_results(target, function):
+    code = "i4" if function is fastops.bitwise_not else "f4"
+    for size in (0, 17):
+        function(np.ones((size, 11), np.dtype(code, metadata={"unit": "m"})))
+        assert function(np.ones((size, 11), code)).dtype.metadata is None
 
 
 def test_a_result_too_large_to_exist():

@@ -332,3 +332,13 @@ def test_columns_are_read_in_place(dtypes):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < data.nbytes / 3
+
+
+def test_a_wide_frame_needs_no_list_of_its_columns():
+    frame = pd.DataFrame(np.ones((2, 3_000_000), "f4"), copy=False)
+    tracemalloc.start()
+    result = fastops.nanmedian(frame, axis=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.tolist() == [1, 1]
+    assert peak < 16e6

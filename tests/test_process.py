@@ -245,3 +245,16 @@ def test_indices_beyond_2_to_the_31():
     assert fastops.median(x, 0, mode="min") == (1, 2**31 + 7)
     assert fastops.nanmad(x) == 1
     assert fastops.equal(x, 1).argmax() == 2**31 + 7
+
+
+def test_threads_with_the_smallest_stack():
+    code = """
+        import threading
+        threading.stack_size(32768)
+        x = np.arange(40_000, dtype="f4")
+        y = x.astype("i4")
+        run = lambda: print(fastops.equal(x[::2], y[::2]).all(), fastops.median(x[::3]))
+        fastops.median(x), fastops.log(x + 1)
+        threading.Thread(target=run).start()
+    """
+    assert run_python(code) == "True 19999.5"

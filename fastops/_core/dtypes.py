@@ -22,8 +22,11 @@ class Kind(IntEnum):
 
 
 def native(dtype: DType) -> DType:
+    """The one form of dtypes that compare equal, so that a cache cannot pass on one's oddities."""
     if dtype.char in "qQ":  # C's long long, which NumPy keeps apart from an equal long
         return np.dtype(f"{dtype.kind}8")
+    if dtype.isbuiltin != 1 and dtype.kind in "biufcmM" and dtype.type.__module__ == "numpy":
+        return np.dtype(dtype.str[1:])  # without metadata or fields
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 

@@ -68,8 +68,8 @@ def _with_whole_lanes(plan: Plan, x: da.Array) -> da.Array:
     if all(x.numblocks[axis] == 1 for axis in plan.reduced_axes):
         return x
     chunks: dict[int, Any] = dict.fromkeys(plan.reduced_axes, -1)
-    if not x.size:
-        return x.rechunk(chunks)
+    if not x.size:  # rechunking would lose the type of the chunks
+        return da.from_array(np.empty_like(x._meta, shape=x.shape), -1, asarray=False)
     # Keep the CPUs busy, but do not cut the array finer than it was.
     size = max(x.nbytes // (2 * CPU_COUNT), x.itemsize * math.prod(x.chunksize))
     size = min(max(size, _LEAST_BLOCK_BYTES), _chunk_limit())

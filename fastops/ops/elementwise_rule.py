@@ -43,7 +43,7 @@ def _result_dtype(op: Elementwise, kinds: tuple[Any, ...]) -> DType:
         if not op.name.startswith("bitwise"):
             takes = f"what numpy.{op.ufunc.__name__} does"
         raise TypeError(f"{op.name} cannot take {given}: it takes {takes}") from None
-    return dtype
+    return native(dtype)
 
 
 def _loop_dtypes(op: Elementwise, kinds: tuple[Any, ...]) -> tuple[DType, ...] | None:

@@ -39,6 +39,8 @@ cdef class DirectLoops:
         cdef Loop loop = self.loops[key]
         if loop is None or len(loop.dtypes) != len(inputs) + 1:
             return None
+        if max(first, last) >= FIRST_SCALAR and not cnp.PyArray_NDIM(inputs[first > last]):
+            return None  # before a cast that may warn, since the general way will make it too
         try:
             if first >= FIRST_SCALAR:
                 inputs = (as_array(inputs[0], loop.dtypes[0]), inputs[1])

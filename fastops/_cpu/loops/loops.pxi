@@ -10,6 +10,7 @@ from libc.stdlib cimport labs
 from libc.string cimport memcpy
 
 from fastops._cpu.crew cimport Task, acquire, release, threads_for
+from fastops._cpu.spares cimport borrow, give_back
 
 import numpy as np
 

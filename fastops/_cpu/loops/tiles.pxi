@@ -13,6 +13,7 @@ cdef enum:
     MAX_AXES = 64
     CACHE_LINE = 64
     TILE_BYTES = 16 * 1024
+    WORKER_BYTES = 3 * TILE_BYTES  # one for each input, and one to pack in before a cast
     SHORT_ROW_BYTES = 1024  # up to here, a call for each row costs more than packing
     ALIGNED_RUN = 1 << 17  # below, the scalar ends of an extra call cost more than they save
     TRANSPOSED_COLS = 256  # which leaves a cache line for each column of the tile
@@ -62,6 +63,7 @@ cdef class Tiles(Mapping):
     cdef Type stored[MAX_OPERANDS]
     cdef Type types[MAX_OPERANDS]  # in the loop
     cdef bint packs[MAX_OPERANDS]
+    cdef char* room  # for tiles
     cdef bint joins_rows
     cdef bint repeats  # a packed tile serves all those below it, so go down first
     cdef intp tile_cols, tile_rows, across, down
@@ -77,9 +79,16 @@ cdef class Tiles(Mapping):
             self.types[i] = self.stored[i] = type_of(self.loop.dtypes[i])
             if i < self.inputs and not self.can_read(arrays[i], i):
                 return run_buffered(self.loop, arrays, None)
-        result = self.allocate(arrays, size)
+        result = self.allocate(arrays)
         self.merge_axes()
-        self.run(self.choose_tiles(size))
+        cdef double seconds = self.choose_tiles(size)
+        if not (self.packs[0] or self.packs[1]):
+            self.run(seconds)
+            return result
+        room = borrow(self.workers * WORKER_BYTES + CACHE_LINE)
+        self.room = cnp.PyArray_BYTES(room) + (-<size_t>cnp.PyArray_BYTES(room) & (CACHE_LINE - 1))
+        self.run(seconds)
+        give_back(room)
         return result
 
     cdef bint can_read(self, cnp.ndarray array, int operand) noexcept:
@@ -110,18 +119,20 @@ cdef class Tiles(Mapping):
                 return 0
         return size
 
-    cdef cnp.ndarray allocate(self, tuple arrays, intp size):
-        """The result follows the memory order of the first input of full size. So do the axes."""
+    cdef cnp.ndarray allocate(self, tuple arrays):
+        """The result follows the memory order of the first full input. So do the axes."""
         cdef intp shape[MAX_AXES]
         cdef intp strides[MAX_AXES]
         cdef int places[MAX_AXES]
         cdef int model = 0, last = self.inputs, slot
         cdef cnp.dtype dtype = self.loop.dtypes[last]
-        while model < last and cnp.PyArray_SIZE(arrays[model]) != size:
+        while model < last and self.is_broadcast(model):
             model += 1
         for d in range(self.ndim):
             axis, slot = self.axes[d], d
-            while model < last and slot and lies_inside(axis, self.axes[slot - 1], model):
+            while model < last and slot and (
+                labs(axis.steps[model]) < labs(self.axes[slot - 1].steps[model])
+            ):
                 self.axes[slot], places[slot] = self.axes[slot - 1], places[slot - 1]
                 slot -= 1
             self.axes[slot], places[slot] = axis, self.ndim - 1 - d
@@ -137,6 +148,12 @@ cdef class Tiles(Mapping):
         for i in range(last + 1):
             self.bases[i] = cnp.PyArray_BYTES(arrays[i] if i < last else result)
         return result
+
+    cdef bint is_broadcast(self, int operand) noexcept:
+        for d in range(self.ndim):
+            if self.axes[d].size > 1 and self.axes[d].steps[operand] == 0:
+                return True
+        return False
 
     cdef void merge_axes(self) noexcept:
         cdef int count = 0
@@ -200,8 +217,7 @@ cdef class Tiles(Mapping):
         return seconds
 
     cdef int apply(self, int worker, intp start, intp stop) except -1 nogil:
-        cdef char room[2 * TILE_BYTES + CACHE_LINE]
-        cdef char* tiles = room + (-<size_t>&room[0] & (CACHE_LINE - 1))
+        cdef char* tiles = self.room + worker * WORKER_BYTES if self.room != NULL else NULL
         cdef char* in_tile[MAX_OPERANDS - 1]  # a repeated row needs packing only once
         cdef char* args[MAX_OPERANDS]
         cdef intp col_steps[MAX_OPERANDS]
@@ -214,7 +230,7 @@ cdef class Tiles(Mapping):
                 col_steps[i], row_steps[i] = self.axes[0].steps[i], self.axes[1].steps[i]
                 if self.packs[i]:
                     if args[i] != in_tile[i] or cols != packed_cols or rows > packed_rows:
-                        self.fill_tile(i, args[i], rows, cols, tiles + i * TILE_BYTES)
+                        self.fill_tile(i, args[i], rows, cols, tiles)
                     in_tile[i], args[i] = args[i], tiles + i * TILE_BYTES
                     col_steps[i], row_steps[i] = self.types[i].size, cols * self.types[i].size
             packed_rows, packed_cols = rows, cols
@@ -227,30 +243,36 @@ cdef class Tiles(Mapping):
         return 0
 
     cdef void fill_tile(
-        self, int operand, char* items, intp rows, intp cols, char* tile
+        self, int operand, char* items, intp rows, intp cols, char* tiles
     ) noexcept nogil:
-        cdef uint64_t packed[TILE_BYTES >> 3]
+        cdef char* tile = tiles + operand * TILE_BYTES
+        cdef char* packed = tiles + 2 * TILE_BYTES
         cdef Type stored = self.stored[operand], wanted = self.types[operand]
         cdef intp col_step = self.axes[0].steps[operand], row_step = self.axes[1].steps[operand]
         if is_same(stored, wanted):
             pack_tile(items, row_step, col_step, rows, cols, stored.size, tile)
             return
         if col_step != stored.size or (rows > 1 and row_step != cols * col_step):
-            pack_tile(items, row_step, col_step, rows, cols, stored.size, <char*>packed)
-            items = <char*>packed
+            pack_tile(items, row_step, col_step, rows, cols, stored.size, packed)
+            items = packed
         cast(stored, items, wanted, tile, rows * cols)
 
     cdef inline void apply_to_run(self, char** args, intp count, intp* steps) noexcept nogil:
         """A long run gets a short one first, so that its stores do not straddle cache lines."""
         cdef char* rest[MAX_OPERANDS]
+        cdef char* first[MAX_OPERANDS]
+        cdef uint8_t[2] truths = [0, 1]
         cdef intp head = 0
         if count > ALIGNED_RUN:
             head = (-<size_t>args[self.inputs] & (CACHE_LINE - 1)) // self.types[self.inputs].size
         for i in range(self.inputs + 1):
-            rest[i] = args[i] + head * steps[i]
+            first[i] = args[i]
+            if steps[i] == 0 and self.types[i].kind == b"b" and i < self.inputs:
+                first[i] = <char*>&truths[args[i][0] != 0]  # NumPy's loops expect 0 or 1 here
+            rest[i] = first[i] + head * steps[i]
         count -= head
         if head:
-            self.loop.function(args, &head, steps, self.loop.data)
+            self.loop.function(first, &head, steps, self.loop.data)
         self.loop.function(rest, &count, steps, self.loop.data)
 
     cdef (intp, intp) find_tile(self, intp unit, char** corners) noexcept nogil:
@@ -270,8 +292,3 @@ cdef class Tiles(Mapping):
             min(self.tile_rows, self.axes[1].size - row),
             min(self.tile_cols, self.axes[0].size - col),
         )
-
-
-cdef inline bint lies_inside(Axis a, Axis b, int operand) noexcept:
-    """A step of 0 wraps around, to go outermost."""
-    return <size_t>labs(a.steps[operand]) - 1 < <size_t>labs(b.steps[operand]) - 1

@@ -128,19 +128,28 @@ def column_name(frame: Any, block: Block | ndarray) -> str:
     return f"column {frame.columns[position : position + 1].tolist()[0]!r}"
 
 
+def _read_block(frame: Any, stored: Any, positions: ndarray) -> Block:
+    values = _read(stored.values)
+    if values is None:
+        raise _refusal(stored.dtype, column_name(frame, positions))
+    if values.data.ndim == 1:
+        return Block(positions, values.cut((slice(None), None)))
+    return Block(positions, Values(values.data.T, None, values.storage, values.zone))
+
+
 def read_blocks(frame: Any) -> list[Block]:
     """Every public way to a frame's data either copies it or builds a Series for each column."""
-    blocks = []
-    for stored in frame._mgr.blocks:
-        positions, values = stored.mgr_locs.as_array, _read(stored.values)
-        if values is None:
-            raise _refusal(stored.dtype, column_name(frame, positions))
-        if values.data.ndim == 1:
-            values = values.cut((slice(None), None))
-        else:
-            values = Values(values.data.T, None, values.storage, values.zone)
-        blocks.append(Block(positions, values))
-    return blocks
+    return [_read_block(frame, stored, stored.mgr_locs.as_array) for stored in frame._mgr.blocks]
+
+
+def read_whole(frame: Any) -> Block | None:
+    """The only block, if its columns are in order. Of perhaps millions, it lists only the first."""
+    if len(frame._mgr.blocks) != 1:
+        return None
+    (stored,) = frame._mgr.blocks
+    if not stored.mgr_locs.is_slice_like or stored.mgr_locs.as_slice.step != 1:
+        return None
+    return _read_block(frame, stored, np.zeros(1, np.intp))
 
 
 def is_read_only(x: Any) -> bool:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy import ndarray
 
 from fastops._core.arguments import Axis, resolve_axes
 from fastops._core.dtypes import INT64, ordered_kind
@@ -140,21 +139,15 @@ def _across_columns(op: Reduction, frame: Any, blocks: list[Block]) -> Outputs:
     return [Values(data[0], mask, storage, results[0].zone), *map(Values, data[1:])]
 
 
-def _is_in_order(positions: ndarray) -> bool:
-    return positions.tobytes() == np.arange(len(positions)).tobytes()
-
-
 def reduce_frame(op: Reduction, frame: Any) -> tuple[Any, ...]:
     reduced = _reduced_axes(op.statistic.axis, 2)
     labels = _result_labels(op, frame.axes, reduced)
     name = op.q.item() if op.statistic.takes_q and not op.q.ndim else None
     op = op.replace(axis=reduced)
-    blocks = columns.read_blocks(frame)
-    if not blocks:
+    if whole := columns.read_whole(frame):
+        outputs = [block.values for (block,) in _within_columns(op, frame, [whole])]
+    elif not (blocks := columns.read_blocks(frame)):
         outputs = _select(op, Values(np.empty(frame.shape)))
-    elif len(blocks) == 1 and _is_in_order(blocks[0].positions):
-        (results,) = zip(*_within_columns(op, frame, blocks), strict=True)
-        outputs = [block.values for block in results]
     elif 1 in reduced:
         outputs = _across_columns(op, frame, blocks)
     elif len(labels) == 2:
