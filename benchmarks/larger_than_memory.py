@@ -1,7 +1,9 @@
 """Exact medians of data that does not fit: a mapped file under a cap, and Zarr on Dask."""
 
 import argparse
+import os
 import resource
+import signal
 import tempfile
 import threading
 import time
@@ -56,7 +58,8 @@ def mapped_file(folder: Path, gigabytes: float) -> None:
 
 
 def _peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    """Not `ru_maxrss`, which a worker inherits from its parent."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 
 
 def _timed_median(client: Any, x: Any, label: str) -> float:
@@ -98,11 +101,11 @@ def zarr_on_dask(folder: Path, gigabytes: float) -> None:
         start = time.perf_counter()
         value = _timed_median(client, x, "all")
         # Well into the second run, one worker dies without a word.
-        victim = next(iter(cluster.workers.values())).process.process
-        killer = threading.Timer(0.6 * (time.perf_counter() - start), victim.kill)
-        killer.start()
+        victim = min(client.run(os.getpid).values())
+        delay = 0.6 * (time.perf_counter() - start)
+        threading.Timer(delay, os.kill, (victim, signal.SIGKILL)).start()
         again = _timed_median(client, x, "losing a worker")
-        assert not killer.is_alive(), "the run ended before the worker was killed"
+        assert victim not in client.run(os.getpid).values(), "the worker outlived the run"
         assert again == value
     assert_is_lower_median(value, chunks)
     print("  the results are exact")

@@ -118,3 +118,15 @@ def test_quantiles_agree_with_torch_where_there_are_no_ties(rng):
     x = torch.tensor(data, requires_grad=True)
     x.nanquantile(torch.tensor(q), 1).sum().backward()
     np.testing.assert_allclose(gradient(lambda x: x.nanquantile(q, 1), data), x.grad.numpy())
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("axis", [None, 0, 2, (0, 2)])
+@pytest.mark.parametrize("values", [3, 100_000])
+def test_long_lanes_with_and_without_ties(rng, threads, axis, values):
+    data = rng.integers(values, size=(70, 3, 333)).astype(awkward.pick(rng, ["f4", "f8"]))
+    want = np.zeros(data.shape)
+    for method in ("lower", "higher"):
+        ties = data == np.quantile(data, 0.5, axis, method=method, keepdims=True)
+        want += ties / ties.sum(axis, keepdims=True) / 2
+    np.testing.assert_allclose(gradient(lambda x: x.median(axis), data), want, rtol=1e-6)

@@ -7,7 +7,7 @@ from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport labs
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from fastops._cpu.crew cimport Task, acquire, release, threads_for
 from fastops._cpu.spares cimport borrow, give_back

@@ -5,6 +5,9 @@ cdef extern from * nogil:
         __ATOMIC_RELAXED
     intp __atomic_fetch_add(intp*, intp, int)
 
+cdef enum:
+    BLOCK = 64
+
 ctypedef struct Neighbours:  # each array is lanes x 2 (lower, upper) x quantiles, ascending
     const double* values
     intp* ties
@@ -51,6 +54,44 @@ cdef inline void match_items(
         __atomic_fetch_add(table.ties + latest[side], pending[side], __ATOMIC_RELAXED)
 
 
+cdef inline bint has_no_match(
+    Neighbours table, const double* items, const intp* lanes, intp lane_step
+) noexcept nogil:
+    """A quick look at a block of one lane, for one quantile."""
+    cdef double lower = table.values[2 * lanes[0]], upper = table.values[2 * lanes[0] + 1]
+    cdef intp found = 0
+    if lanes[(BLOCK - 1) * lane_step] != lanes[0]:
+        return False
+    for i in range(BLOCK):
+        found |= (items[i] == lower) | (items[i] == upper)
+    for i in range(BLOCK * lane_step):
+        found |= lanes[i] != lanes[0]
+    return not found
+
+
+cdef inline void match_blocks(
+    Neighbours table, char** args, intp count, const intp* steps, bint counting
+) noexcept nogil:
+    cdef char* block[3]
+    cdef bint is_plain = steps[0] == 8 and steps[1] in (0, 8) and (counting or steps[2] == 8)
+    cdef intp start = 0, stop
+    while start < count:
+        stop = start  # of the items that need a close look
+        while stop < count and not (
+            is_plain and stop + BLOCK <= count and has_no_match(
+                table, <double*>args[0] + stop, <intp*>(args[1] + stop * steps[1]), steps[1] // 8
+            )
+        ):
+            stop = min(stop + BLOCK, count)
+        for i in range(3):
+            block[i] = args[i] + start * steps[i]
+        if stop > start:
+            match_items(table, block, stop - start, steps, 1, counting)
+        if stop < count and not counting:
+            memset(args[2] + stop * 8, 0, BLOCK * 8)
+        start = stop + BLOCK
+
+
 cdef void neighbour_loop(
     char** args, const intp* count, const intp* steps, void* data
 ) noexcept nogil:
@@ -58,9 +99,9 @@ cdef void neighbour_loop(
     if table.q_count > 1:
         match_items(table, args, count[0], steps, table.q_count, table.counting)
     elif table.counting:
-        match_items(table, args, count[0], steps, 1, True)
+        match_blocks(table, args, count[0], steps, True)
     else:
-        match_items(table, args, count[0], steps, 1, False)
+        match_blocks(table, args, count[0], steps, False)
     PyUFunc_getfperr()  # comparing with NaN is no error
 
 
