@@ -55,7 +55,7 @@ def measure(table: str, contest: Contest) -> Row | None:
     if len(contest.contestants) < 2:
         print(f"{contest.label}: no installed peer can do this")
         return None
-    seconds = in_turn(contest.contestants, always=("fastops",))
+    seconds = in_turn(contest.contestants, ("fastops",), contest.rounds)
     best = min(seconds.keys() - {"fastops"}, key=seconds.__getitem__)
     return {
         "table": table,

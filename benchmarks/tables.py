@@ -13,7 +13,7 @@ import fastops
 from benchmarks import other_contests, workloads
 from benchmarks.interfaces import own_call, rival_call
 from benchmarks.order_contests import against_itself, against_peers, check
-from benchmarks.timing import Contest
+from benchmarks.timing import HEADLINE_ROUNDS, Contest
 from benchmarks.workloads import COLUMNS, COMPOSITE, ONE_LANE, SPECTRA, Case, make_array
 
 Contests = Iterator[Contest]
@@ -33,16 +33,20 @@ def only(contest: Contest, *names: str) -> Contest:
     return replace(contest, contestants=kept)
 
 
+def headline(case: Case) -> Contest:
+    return replace(against_peers(case, also=("numpy",)), rounds=HEADLINE_ROUNDS)
+
+
 @table
 def median() -> Contests:
     """nanmedian against the fastest peer"""
-    return (against_peers(case, also=("numpy",)) for case in workloads.MEDIAN_TABLE)
+    return map(headline, workloads.MEDIAN_TABLE)
 
 
 @table
 def quantile() -> Contests:
     """nanquantile at 0.1, 0.5 and 0.9 against the fastest peer"""
-    return (against_peers(case, also=("numpy",)) for case in workloads.QUANTILE_TABLE)
+    return map(headline, workloads.QUANTILE_TABLE)
 
 
 @table
@@ -58,7 +62,7 @@ def mad() -> Contests:
 @table
 def small() -> Contests:
     """nanmedian of small arrays against the fastest peer"""
-    return (against_peers(case, also=("numpy",)) for case in workloads.SMALL_TABLE)
+    return map(headline, workloads.SMALL_TABLE)
 
 
 @table

@@ -10,6 +10,7 @@ from typing import Any
 Call = Callable[[], Any]
 
 ROUNDS = 5
+HEADLINE_ROUNDS = 15  # enough to outlast a busy spell of a shared machine
 ROUND_SECONDS = 0.008
 # Thread pools spin for a while after their work, which would slow the next contestant.
 SETTLE_SECONDS = 0.008
@@ -42,13 +43,16 @@ class Contest:
     size: int  # elements
     contestants: dict[str, Sequence[Call]]
     memory: float | None = None  # our scratch, as a share of what is promised
+    rounds: int = ROUNDS
 
 
-def in_turn(contestants: dict[str, Sequence[Call]], always: Sequence[str] = ()) -> dict[str, float]:
+def in_turn(
+    contestants: dict[str, Sequence[Call]], always: Sequence[str] = (), rounds: int = ROUNDS
+) -> dict[str, float]:
     """Seconds for a call, the median of rounds. Far slower ones stop early, but for `always`."""
     times: dict[str, list[float]] = {name: [] for name in contestants}
     running = list(contestants)
-    for round_ in range(ROUNDS):
+    for round_ in range(rounds):
         for name in running:
             times[name].append(_one_round(contestants[name]))
         best = min((min(seen) for name, seen in times.items() if name not in always), default=0)

@@ -95,7 +95,8 @@ class Ufunc(Elementwise):
             check_out(out, plan.result)
         if plan.size:
             return backend.map_items(self, plan, inputs, out)
-        return backend.xp.empty(*plan.result) if out is None else out
+        shape, dtype = plan.result
+        return backend.xp.empty(shape, dtype) if out is None else out
 
     def compute(self, backend: Backend, *inputs: Any) -> tuple[Any, ...]:
         return (backend.xp.asarray(self.map(backend, inputs, None)),)

@@ -6,6 +6,9 @@ cdef enum:
     # Across the lanes, a panel is read in rows long enough for memory to stream them.
     PANEL_KEYS = 256 * 1024 // KEY_BYTES
     MAX_PANEL_ROW = 4096 // KEY_BYTES
+    # Fetching the next panel pays if it comes from memory, in not too many rows.
+    CACHED_BYTES = 8_000_000
+    MAX_STREAMS = 160
 
 
 @cython.final
@@ -15,6 +18,8 @@ cdef class ShortLanes(Selector):
     cdef vec* tiles
     cdef intp pitch, rows, height
     cdef intp panel_first, panel_stop
+    cdef bint looks_ahead
+    cdef int fewest, most  # values in a lane of the batch
 
     cdef int allocate(self, Job* job) except -1:
         cdef intp length = job.source.positions.size
@@ -25,6 +30,10 @@ cdef class ShortLanes(Selector):
         self.prepare(job, batch, clamp(PAIR_BATCH // batch, 1, job.q_count))
         if job.source.across or lanes_are_closer(&job.source):
             self.granule = round_up(min(PANEL_KEYS // self.rows, MAX_PANEL_ROW, most), batch)
+        self.looks_ahead = (
+            job.source.across and job.source.contiguous and job.source.positions.ndim == 1
+            and length <= MAX_STREAMS and length * most * KEY_BYTES > CACHED_BYTES
+        )
         if not job.source.across:
             self.stage = self.take_keys(stage_keys(length))
         self.pitch = spread_pitch(self.granule)
@@ -50,7 +59,7 @@ cdef class ShortLanes(Selector):
                 Span(&source.lanes, self.first, self.panel_stop - self.first),
                 self.panel, self.pitch, self.stage,
             )
-        count_columns(
+        self.fewest, self.most = count_columns(
             source.code, self.columns(), self.pitch, self.length, self.lanes, self.counts
         )
         self.sort()
@@ -61,24 +70,31 @@ cdef class ShortLanes(Selector):
         if self.rows > BLOCK_ROWS:
             self.bound_ranks(&first, &last)
         for tile in range(vectors(self.lanes)):
+            if self.looks_ahead:
+                self.fetch_column(self.first + self.granule + tile * WIDTH)
             sort_tile(
                 self.columns() + tile * WIDTH, self.pitch, self.rows,
                 self.tiles + tile * self.height, first, last,
             )
 
+    cdef inline void fetch_column(self, intp lane) noexcept nogil:
+        """Memory delivers the next panel while this one is sorted, or each would wait in turn."""
+        cdef const Source* source = &self.job.source
+        cdef uintptr_t item = <uintptr_t>source.items + find_place(&source.lanes, lane).offset
+        cdef intp step = source.positions.axes[0].step
+        for row in range(self.length):
+            prefetch(<const void*>(item + row * step))
+
     cdef void bound_ranks(self, intp* first, intp* last) noexcept nogil:
-        cdef int fewest = self.length, most = 1
         cdef intp unused = 0
         cdef double weight = 0
         cdef Method method = self.job.recipe.method
-        for lane in range(self.lanes):
-            fewest, most = min(fewest, <int>self.counts[lane]), max(most, <int>self.counts[lane])
         locate(
-            method, method.snaps, fewest, self.job.least_q,
+            method, method.snaps, self.fewest, self.job.least_q,
             Pairs(first, &unused, &weight, NULL, NULL), 0,
         )
         locate(
-            method, method.snaps, most, self.job.most_q,
+            method, method.snaps, self.most, self.job.most_q,
             Pairs(&unused, last, &weight, NULL, NULL), 0,
         )
 
@@ -129,10 +145,10 @@ cdef inline void fill_keys(key_t* keys, intp count, key_t key) noexcept nogil:
         keys[i] = key
 
 
-cdef void count_columns(
+cdef (int, int) count_columns(
     Encoding code, const key_t* columns, intp pitch, intp rows, intp lanes, double* counts
 ) noexcept nogil:
-    """`lane_count` for each column."""
+    """`lane_count` for each column. Returns the smallest and the largest."""
     cdef key_t present[MAX_TILE_BATCH]
     cdef vec count, least, v
     for tile in range(vectors(lanes)):
@@ -146,5 +162,8 @@ cdef void count_columns(
                 if code.may_poison:
                     least = vmin(least, v)
         store(present + lane, where(equal(least, splat(KEY_MIN)), splat(1), vmax(count, splat(1))))
+    cdef key_t fewest = rows, most = 1
     for lane in range(lanes):
         counts[lane] = <int32_t>present[lane]
+        fewest, most = min(fewest, present[lane]), max(most, present[lane])
+    return fewest, most

@@ -8,7 +8,7 @@ cdef enum:
 cdef inline int type_code(x) except -2:
     cdef int is_huge = 0
     if type(x) is cnp.ndarray:
-        if cnp.PyArray_TYPE(x) < FIRST_SCALAR:
+        if cnp.PyArray_TYPE(x) < FIRST_SCALAR and cnp.PyArray_SIZE(x):
             return cnp.PyArray_TYPE(x)
     elif type(x) is int or type(x) is bool:
         PyLong_AsLongLongAndOverflow(x, &is_huge)  # which the shape rule may refuse

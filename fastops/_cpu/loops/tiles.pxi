@@ -69,7 +69,7 @@ cdef class Tiles(Mapping):
     cdef intp tile_cols, tile_rows, across, down
 
     cdef cnp.ndarray map(self, tuple arrays):
-        """The result, or None if it is empty or 0-d, or the shapes do not broadcast."""
+        """The result, or None if it is empty or 0-d, or if the shapes do not broadcast."""
         cdef Axis axes[MAX_AXES + 1]
         self.axes, self.inputs = axes, len(arrays)
         cdef intp size = self.broadcast(arrays)
