@@ -43,7 +43,7 @@ if $has_gpu; then
     few+=' or several_items_at_once and bitwise_xor or gradient_of_log or long_tied_lanes'
     step sanitizer 60 compute-sanitizer --error-exitcode 1 --report-api-errors no \
         "${pytest[@]}" -k "$few"
-    step race 90 bash -c '"$0" benchmarks/gpu_race.py > table' "$python"
+    step race 90 bash -c '"$0" benchmarks/gpu/race.py > table' "$python"
 else
     summary+=("no GPU: the kernels ran on the CPU, and there was no sanitizer and no race")
 fi

@@ -1,0 +1,19 @@
+import subprocess
+import sys
+from pathlib import Path
+
+IMPORT_EVERY_MODULE = """
+import importlib, pkgutil, sys
+
+sys.modules.update(dict.fromkeys(sys.argv[1:]))
+for module in pkgutil.walk_packages(["benchmarks"], "benchmarks."):
+    print(importlib.import_module(module.name).__name__)
+"""
+
+
+def test_asv_can_import_the_benchmarks_without_the_large_peers():
+    absent = ["astropy", "cupy", "dask", "numba", "numbagg", "polars", "scipy", "torch", "zarr"]
+    command = [sys.executable, "-c", IMPORT_EVERY_MODULE, *absent]
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "benchmarks.suites" in done.stdout.split()
