@@ -244,9 +244,19 @@ def test_results_follow_the_memory_order_of_the_input():
 
 def test_any_byte_is_a_true_bool_when_broadcast():
     two, ones = np.array([2], np.uint8).view(bool), np.ones(400, bool)
-    for other in (ones, ones[::2]):
+    for other in (ones, ones[::2], ones[:3], ones[:1]):
         assert fastops.equal(two, other).all()
+        assert fastops.bitwise_and(two, other).view(np.uint8).tolist() == [1] * other.size
         assert not fastops.logical_xor(other, two).any()
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("name", ["logical_and", "logical_or", "bitwise_and", "bitwise_or"])
+def test_constant_bools_across_many_tiles(rng, target, name):
+    x = rng.random((7, 20_001)) < 0.5
+    for constant in (np.array(False), np.array(True), x[:, :1]):
+        assert_like_numpy(name, x, constant)
+        assert_like_numpy(name, constant, x)
 
 
 def test_a_scalar_that_overflows_warns_once():

@@ -1,6 +1,5 @@
 # Shifts, for which NumPy's loops leave most of a vector unused.
-
-cdef double SHIFT_SECONDS = 0.07e-9  # narrow items are widened to 32 bits
+# Items go left only as unsigned ones, for which C defines every result.
 
 ctypedef fused integer_t:
     int8_t
@@ -13,10 +12,16 @@ ctypedef fused integer_t:
     uint64_t
 
 
-cdef inline integer_t shifted(integer_t x, integer_t count, bint left) noexcept nogil:
-    if not left:
-        return x >> count
-    return <uint32_t>x << count if sizeof(integer_t) < 8 else <uint64_t>x << count
+cdef inline integer_t shift_one(integer_t x, integer_t count, bint left) noexcept nogil:
+    """Bytes go in three steps: a vector can shift all by a constant, but not each by its count."""
+    if sizeof(integer_t) > 1:
+        return x << count if left else x >> count
+    cdef integer_t moved = x << 4 if left else x >> 4
+    x = moved if <integer_t>(count & 4) else x
+    moved = x << 2 if left else x >> 2
+    x = moved if <integer_t>(count & 2) else x
+    moved = x << 1 if left else x >> 1
+    return moved if <integer_t>(count & 1) else x
 
 
 cdef inline void shift(
@@ -28,7 +33,7 @@ cdef inline void shift(
     for i in range(size):
         item, count = x[i * x_step], counts[i * count_step]
         beyond = 0 if left or item >= 0 else -1
-        item = shifted(item, <integer_t>(count & last), left)
+        item = shift_one(item, <integer_t>(count & last), left)
         out[i * out_step] = beyond if <integer_t>(count & ~last) else item
 
 
@@ -53,11 +58,13 @@ cdef inline void shift_by_layout(
 cdef inline void shift_all(
     const integer_t* x, integer_t count, integer_t* out, intp size, bint left
 ) noexcept nogil:
+    """Knowing the range of `bits` lets the compiler shift narrow items without widening them."""
     cdef integer_t last = 8 * sizeof(integer_t) - 1, kept = -1
+    cdef int bits = min(<uint64_t>count, <uint64_t>last)
     if count & ~last:
-        count, kept = last, -(not left and kept < 0)
+        kept = -(not left and kept < 0)
     for i in range(size):
-        out[i] = shifted(x[i], <integer_t>(count & last), left) & kept
+        out[i] = <integer_t>(x[i] << bits if left else x[i] >> bits) & kept
 
 
 cdef inline void shift_unsigned(
@@ -96,4 +103,4 @@ def integer_loop(str name, bint is_signed, tuple dtypes, double seconds):
     if name not in ("left_shift", "right_shift"):
         return None
     cdef bytes choice = bytes([name == "left_shift", is_signed, dtypes[0].itemsize])
-    return new_loop(shift_loop, <char*>choice, choice, name, dtypes, max(seconds, SHIFT_SECONDS))
+    return new_loop(shift_loop, <char*>choice, choice, name, dtypes, seconds)

@@ -28,7 +28,9 @@ ctypedef struct Axis:
 cdef inline void pack_items(
     const char* base, intp row_step, intp col_step, intp rows, intp cols, intp itemsize, char* tile
 ) noexcept nogil:
-    if cols < min(rows, 12) or (rows > 1 and 0 < labs(row_step) < labs(col_step)):
+    if row_step == cols * col_step:
+        pack(base, col_step, rows * cols, itemsize, tile)
+    elif cols < min(rows, 12) or (rows > 1 and 0 < labs(row_step) < CACHE_LINE < labs(col_step)):
         for col in range(cols):
             pack_run(
                 base + col * col_step, row_step, rows, itemsize, tile + col * itemsize,
@@ -65,7 +67,7 @@ cdef class Tiles(Mapping):
     cdef bint packs[MAX_OPERANDS]
     cdef char* room  # for tiles
     cdef bint joins_rows
-    cdef bint repeats  # a packed tile serves all those below it, so go down first
+    cdef bint goes_down  # first, since the tile below shares a packed row or cache lines
     cdef intp tile_cols, tile_rows, across, down
 
     cdef cnp.ndarray map(self, tuple arrays):
@@ -196,17 +198,26 @@ cdef class Tiles(Mapping):
             and rows.steps[self.inputs] == cols.size * cols.steps[self.inputs]
         )
         for i in range(self.inputs):
-            self.packs[i] = cols.steps[i] != 0 and cols.steps[i] != self.stored[i].size
+            if cols.steps[i] == 0:
+                self.packs[i] = self.loop.is_slow_on_constants
+            else:
+                self.packs[i] = cols.steps[i] != self.stored[i].size
             self.packs[i] |= not is_same(self.stored[i], self.types[i])
             self.packs[i] |= self.joins_rows and rows.steps[i] != cols.size * cols.steps[i]
-            self.repeats |= self.packs[i] and rows.steps[i] == 0
-            packed += self.packs[i]
+            repeats = rows.steps[i] == 0 and (rows.size > 1 or cols.steps[i] == 0)
+            self.goes_down |= self.packs[i] and repeats
+            packed += self.packs[i] and not repeats
         cdef double seconds = size * (self.loop.seconds + packed * PACK_SECONDS)
         cdef intp slice_items = self.choose_slices(size, seconds)
-        cdef intp tile_items = TILE_BYTES // widest if packed else slice_items
+        cdef intp tile_items = slice_items
+        if self.packs[0] or self.packs[1]:
+            tile_items = TILE_BYTES // widest
+        elif self.workers > 1 and rows.size > 1:  # whole rows rarely add up to a slice
+            tile_items = (slice_items // 8 | SLICE_ALIGNMENT - 1) + 1
         cdef intp most_cols = tile_items
         if transposes and not self.joins_rows:
-            most_cols = min(most_cols, <intp>TRANSPOSED_COLS)
+            most_cols = min(most_cols, max(<intp>TRANSPOSED_COLS, tile_items // rows.size))
+            self.goes_down |= rows.size <= TRANSPOSED_COLS
         self.across = (cols.size - 1) // most_cols + 1
         # Of even widths, so that slices are even too
         self.tile_cols = min(cols.size, ((cols.size - 1) // self.across | SLICE_ALIGNMENT - 1) + 1)
@@ -278,8 +289,8 @@ cdef class Tiles(Mapping):
     cdef (intp, intp) find_tile(self, intp unit, char** corners) noexcept nogil:
         """Set where the tile starts in each operand, and return its rows and columns."""
         cdef intp place = unit % (self.across * self.down), digit
-        cdef intp col = place // self.down if self.repeats else place % self.across
-        cdef intp row = place % self.down if self.repeats else place // self.across
+        cdef intp col = place // self.down if self.goes_down else place % self.across
+        cdef intp row = place % self.down if self.goes_down else place // self.across
         col, row = col * self.tile_cols, row * self.tile_rows
         unit //= self.across * self.down
         for i in range(self.inputs + 1):
