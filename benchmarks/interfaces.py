@@ -1,5 +1,6 @@
 """A case through each interface of fastops, and the rivals that are given the same container."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ def _contain(case: Case, x: np.ndarray) -> Any:
     return x
 
 
-def own_call(case: Case, x: np.ndarray) -> Call:
+def _options(case: Case) -> dict[str, Any]:
     options: dict[str, Any] = {"axis": case.axis}
     if case.q:
         options["q"] = np.array(case.q)
@@ -43,16 +44,29 @@ def own_call(case: Case, x: np.ndarray) -> Call:
         options["mode"] = case.mode
     if case.marker == "nodata":
         options["nodata"] = case.nodata
-    function = getattr(fastops.numpy if case.interface == "fastops.numpy" else fastops, case.op)
+    return options
+
+
+@lru_cache(maxsize=1)
+def _record(case: Case, dtype: np.dtype[Any]) -> tuple[Any, list[Any]]:
+    """One program serves all the feeds of a case."""
+    program = fastops.static.Program()
+    with fastops.static.program_guard(program):
+        value = getattr(fastops, case.op)(
+            fastops.static.data("x", case.shape, dtype), **_options(case)
+        )
+    return program, list(value) if isinstance(value, tuple) else [value]
+
+
+def own_call(case: Case, x: np.ndarray) -> Call:
     if case.interface == "static":
-        program, executor = fastops.static.Program(), fastops.static.Executor()
-        with fastops.static.program_guard(program):
-            value = function(fastops.static.data("x", x.shape, x.dtype), **options)
-        fetches = list(value) if isinstance(value, tuple) else [value]
+        executor = fastops.static.Executor()
+        program, fetches = _record(case, x.dtype)
         if fetches[1:]:
             return lambda: tuple(executor.run(program, {"x": x}, fetches))
         return lambda: executor.run(program, {"x": x}, fetches)[0]
-    data = _contain(case, x)
+    function = getattr(fastops.numpy if case.interface == "fastops.numpy" else fastops, case.op)
+    data, options = _contain(case, x), _options(case)
     if case.interface == "dask":
         import dask
 

@@ -46,7 +46,9 @@ def elementwise(name: str, *inputs: np.ndarray, note: str = "") -> Contest:
         import torch
 
         function = getattr(torch, _NAMES.get(name, (name,))[-1])
-        contestants["torch"] = [partial(function, *map(torch.from_numpy, inputs))]
+        # torch ignores the width of a 0-d operand, and would write a narrower result.
+        tensors = (torch.from_numpy(np.atleast_1d(x)) for x in inputs)
+        contestants["torch"] = [partial(function, *tensors)]
     operands = " ".join(f"{x.dtype}[{'x'.join(map(str, x.shape))}]" for x in inputs)
     return Contest(f"{name} {operands} {note}".strip(), result.size, contestants)
 
