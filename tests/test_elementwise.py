@@ -257,6 +257,9 @@ def test_constant_bools_across_many_tiles(rng, target, name):
     for constant in (np.array(False), np.array(True), x[:, :1]):
         assert_like_numpy(name, x, constant)
         assert_like_numpy(name, constant, x)
+        out = x.copy()
+        getattr(fastops, name)(out, constant, out=out)
+        np.testing.assert_array_equal(out, getattr(np, name)(x, constant))
 
 
 def test_a_scalar_that_overflows_warns_once():

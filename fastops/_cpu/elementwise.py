@@ -43,7 +43,7 @@ def find_loop(op: Elementwise, dtypes: tuple[DType, ...], x_dtype: DType) -> "Lo
         signature = tuple(np.dtype(dtype.char.upper()) for dtype in dtypes)
     name = op.ufunc.__name__
     return (
-        loops.float_loop(name, dtypes, seconds)
+        loops.find_predicate(name, dtypes, seconds)
         or loops.integer_loop(name, signature[0].kind == "i", dtypes, seconds)
         or loops.numpy_loop(op.ufunc, signature, dtypes, seconds)
     )

@@ -23,7 +23,7 @@ class Loops(Protocol):
         dtypes: tuple[np.dtype[Any], ...],
         seconds: float,
     ) -> Loop | None: ...
-    def float_loop(
+    def find_predicate(
         self, name: str, dtypes: tuple[np.dtype[Any], ...], seconds: float
     ) -> Loop | None: ...
     def integer_loop(

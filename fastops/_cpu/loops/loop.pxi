@@ -33,7 +33,6 @@ cdef class Loop:
     cdef readonly tuple dtypes
     cdef double seconds  # a rough cost for one item
     cdef bint gives_floats  # else it has no floating-point errors
-    cdef bint is_slow_on_constants  # NumPy's `and` and `or` of bools then go an item at a time
 
     def run(self, tuple inputs not None, cnp.ndarray out):
         """Apply the loop to arrays that broadcast to a shape that is not empty."""
@@ -45,7 +44,6 @@ cdef Loop new_loop(InnerLoop function, void* data, owner, str name, tuple dtypes
     loop.function, loop.data, loop.owner = function, data, owner
     loop.name, loop.dtypes, loop.seconds = name.encode(), dtypes, seconds
     loop.gives_floats = dtypes[len(dtypes) - 1].kind in "fc"
-    loop.is_slow_on_constants = dtypes[0].kind == "b" and name.endswith(("_and", "_or"))
     return loop
 
 

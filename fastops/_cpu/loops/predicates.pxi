@@ -1,8 +1,9 @@
-# Logical ops on floats, and equality of float16 and complex numbers, which are scalar in NumPy.
+# Predicates that are scalar in NumPy: logical ops on floats, equality of float16 and complex
+# numbers, and the `and` and `or` of bools with a constant.
 # They work on bits, so that no NaN raises a floating-point error.
 
 cdef enum Format:
-    HALF, SINGLE, DOUBLE, COMPLEX_SINGLE, COMPLEX_DOUBLE
+    BOOL, HALF, SINGLE, DOUBLE, COMPLEX_SINGLE, COMPLEX_DOUBLE
 
 cdef enum Family:
     UNARY, LOGICAL, COMPARISON
@@ -10,29 +11,35 @@ cdef enum Family:
 cdef enum Predicate:
     NOT, AND, OR, XOR, EQUAL, NOT_EQUAL
 
-_FORMATS = {"e": HALF, "f": SINGLE, "d": DOUBLE, "F": COMPLEX_SINGLE, "D": COMPLEX_DOUBLE}
+_FORMATS = {
+    "?": BOOL, "e": HALF, "f": SINGLE, "d": DOUBLE, "F": COMPLEX_SINGLE, "D": COMPLEX_DOUBLE,
+}
 _PREDICATES = {
     "logical_not": NOT, "logical_and": AND, "logical_or": OR, "logical_xor": XOR, "equal": EQUAL,
-    "not_equal": NOT_EQUAL,
+    "not_equal": NOT_EQUAL, "bitwise_and": AND, "bitwise_or": OR,
 }
 
 ctypedef fused bits_t:
+    uint8_t
     uint16_t
     uint32_t
     uint64_t
 
 
 cdef inline bits_t magnitude(const bits_t* number) noexcept nogil:
-    return number[0] & (<bits_t>-1 >> 1)
+    if bits_t is uint8_t:  # a bool has no sign
+        return number[0]
+    else:
+        return number[0] & (<bits_t>-1 >> 1)
 
 
 cdef inline bint same_number(const bits_t* a, const bits_t* b) noexcept nogil:
-    cdef bits_t infinity
+    cdef bits_t infinity = 0
     if bits_t is uint16_t:
         infinity = 0x7C00
     elif bits_t is uint32_t:
         infinity = 0x7F800000
-    else:
+    elif bits_t is uint64_t:
         infinity = 0x7FF0000000000000
     return ((a[0] == b[0]) & (magnitude(a) <= infinity)) | ((magnitude(a) | magnitude(b)) == 0)
 
@@ -93,6 +100,8 @@ cdef inline void decide_by_format(
         decide_by_layout(<uint64_t*>args[0], args, steps, count, 2, predicate, family)
     elif family == COMPARISON:
         pass  # NumPy's loops serve
+    elif format == BOOL:
+        decide_by_layout(<uint8_t*>args[0], args, steps, count, 1, predicate, family)
     elif format == SINGLE:
         decide_by_layout(<uint32_t*>args[0], args, steps, count, 1, predicate, family)
     else:
@@ -112,12 +121,14 @@ cdef void predicate_loop(
         decide_by_format(args, steps, count[0], format, predicate, LOGICAL)
 
 
-def float_loop(str name, tuple dtypes, double seconds):
+def find_predicate(str name, tuple dtypes, double seconds):
     """A faster loop than NumPy's for the ufunc of this name, or None."""
     format, predicate = _FORMATS.get(dtypes[0].char), _PREDICATES.get(name)
     if format is None or predicate is None or dtypes[0] != dtypes[len(dtypes) - 2]:
         return None
     if predicate >= EQUAL and format in (SINGLE, DOUBLE):
+        return None
+    if format == BOOL and predicate not in (AND, OR):
         return None
     cdef bytes choice = bytes([format, predicate])
     return new_loop(predicate_loop, <char*>choice, choice, name, dtypes, seconds)

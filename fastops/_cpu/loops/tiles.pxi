@@ -198,10 +198,7 @@ cdef class Tiles(Mapping):
             and rows.steps[self.inputs] == cols.size * cols.steps[self.inputs]
         )
         for i in range(self.inputs):
-            if cols.steps[i] == 0:
-                self.packs[i] = self.loop.is_slow_on_constants
-            else:
-                self.packs[i] = cols.steps[i] != self.stored[i].size
+            self.packs[i] = cols.steps[i] != 0 and cols.steps[i] != self.stored[i].size
             self.packs[i] |= not is_same(self.stored[i], self.types[i])
             self.packs[i] |= self.joins_rows and rows.steps[i] != cols.size * cols.steps[i]
             repeats = rows.steps[i] == 0 and (rows.size > 1 or cols.steps[i] == 0)
