@@ -81,7 +81,12 @@ def check_out(out: Any, result: Any) -> None:
         raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {result.dtype}")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise ValueError("out is read-only")
-    if isinstance(out, np.ndarray) and 0 in out.strides and out.size:
+    if isinstance(out, np.ndarray):
+        check_distinct_items(out)
+
+
+def check_distinct_items(out: Any) -> None:
+    if 0 in out.strides and out.size:
         for size, stride in zip(out.shape, out.strides, strict=True):
             if size > 1 and not stride:
                 raise ValueError("out is a broadcast view, whose elements share their memory")

@@ -7,27 +7,18 @@ import numpy as np
 
 from fastops._core.dtypes import DType
 from fastops._cuda.array import DeviceArray, check_dtype
+from fastops._cuda.axes import Axes, broadcast_axes
 from fastops._cuda.kernels.elementwise import ANY, PACK_BYTES, Operand, elementwise_kernel
 from fastops._cuda.kernels.items import BOOL, SIZE, format_of
 from fastops._cuda.kernels.operations import NAMES
 from fastops._cuda.kernels.walk import Walk
-from fastops._cuda.queue import Axes, Queue, Scratch, merge_axes
+from fastops._cuda.queue import Queue, Scratch, words_of
 
 # Below this many items a launch takes longer than the work, so no kernel of its own is compiled.
 SPECIALISE_FROM = 2**18
 
 _NO_WALK = Walk(1, 0, 0, 0)
 _UNUSED = Operand(0, _NO_WALK, (0, 0))
-
-
-def broadcast_axes(x: DeviceArray, shape: tuple[int, ...]) -> Axes:
-    steps = [0 if size == 1 else step for size, step in zip(x.shape, x.strides, strict=True)]
-    return merge_axes(zip(shape, [0] * (len(shape) - x.ndim) + steps, strict=True))
-
-
-def _scalar(value: Any) -> Operand:
-    low, high = np.frombuffer(value.tobytes().ljust(16, b"\0"), np.int64).tolist()
-    return Operand(0, _NO_WALK, (low, high))
 
 
 def _can_pack(x: DeviceArray, axes: Axes, pack: int) -> bool:
@@ -54,8 +45,13 @@ def as_inputs(inputs: tuple[Any, ...], dtypes: tuple[DType, ...]) -> tuple[Any, 
         )
 
 
-def map_into(queue: Queue, name: str, inputs: tuple[Any, ...], out: DeviceArray) -> DeviceArray:
-    """Inputs are device arrays and 0-d NumPy arrays. None may overlap `out`."""
+def map_into(
+    queue: Queue, name: str, inputs: tuple[Any, ...], out: DeviceArray, may_vary: bool = False
+) -> DeviceArray:
+    """Inputs are device arrays and 0-d NumPy arrays. None may overlap `out`.
+
+    If they `may_vary`, they are those of the op itself, and a replay may bring other scalars.
+    """
     size = out.size
     if not size:
         return out
@@ -64,14 +60,17 @@ def map_into(queue: Queue, name: str, inputs: tuple[Any, ...], out: DeviceArray)
     forms = tuple(BOOL + 1 if x is None else format_of(x.dtype) for x in arguments)
     pack = PACK_BYTES // max(form & SIZE for form in forms)
     operands = []
-    for x in arguments:
+    for place, x in enumerate(arguments):
         if isinstance(x, DeviceArray):
             axes = broadcast_axes(x, out.shape)
             operands.append(Operand(x.address, scratch.walk(axes), (0, 0)))
             if not _can_pack(x, axes, pack) or (x is out and axes[0][1] == 0):
                 pack = 1
+        elif x is None:
+            operands.append(_UNUSED)
         else:
-            operands.append(_UNUSED if x is None else _scalar(x))
+            words = queue.variable(place, x) if may_vary else words_of(x)
+            operands.append(Operand(0, _NO_WALK, words))
     done = 0
     if size >= SPECIALISE_FROM:
         queue.launch_each(

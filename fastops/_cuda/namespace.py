@@ -8,16 +8,10 @@ import numpy as np
 
 from fastops._core.dtypes import FLOAT64, DType
 from fastops._cuda.array import DeviceArray, c_strides
+from fastops._cuda.axes import split_axes
 from fastops._cuda.elementwise import as_inputs, map_into
-from fastops._cuda.kernels.gradient import SUMMED, put_items, sum_parts
-from fastops._cuda.queue import Axes, Queue, Scratch, divide_up, merge_axes
-
-
-def split_axes(x: DeviceArray, reduced: tuple[int, ...]) -> tuple[Axes, Axes]:
-    """The axes that number the lanes, in C order, and those within a lane, in memory order."""
-    axes = list(zip(x.shape, x.strides, strict=True))
-    within = sorted((axes[axis] for axis in reduced), key=lambda axis: -abs(axis[1]))
-    return merge_axes(a for axis, a in enumerate(axes) if axis not in reduced), merge_axes(within)
+from fastops._cuda.kernels.lanewise import SUMMED, put_items, sum_parts
+from fastops._cuda.queue import Queue, Scratch, divide_up
 
 
 def _broadcast_shape(inputs: tuple[Any, ...]) -> tuple[int, ...]:
@@ -57,7 +51,7 @@ class Namespace:
         return map_into(self._queue, "astype", (np.array(value, dtype),), self.empty(shape, dtype))
 
     def astype(self, x: DeviceArray, dtype: DType) -> DeviceArray:
-        """To the same dtype, a float or a complex one."""
+        """To the same dtype, bool, a float or a complex one, or from one integer to another."""
         return map_into(self._queue, "astype", (x,), self.empty(x.shape, dtype))
 
     def copy(self, x: DeviceArray) -> DeviceArray:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from numba import cuda
 
+from fastops._cuda.compiler import Kernel, inline
 from fastops._cuda.kernels.items import SIZE, Words, load_bytes, store_bytes
 from fastops._cuda.kernels.operations import operate
 from fastops._cuda.kernels.scalars import int64, low_bits, uint64
 from fastops._cuda.kernels.walk import Walk, offset
-from fastops._cuda.runtime import inline, kernel
 
 PACK_BYTES = 16
 ANY = -1
@@ -45,7 +45,9 @@ def _item(words: Words, start: int) -> Any:
 
 
 @cache
-def elementwise_kernel(fixed_op: int, fixed_forms: tuple[int, ...], arity: int, pack: int) -> Any:
+def elementwise_kernel(
+    fixed_op: int, fixed_forms: tuple[int, ...], arity: int, pack: int
+) -> Kernel:
     """With `ANY` op, a kernel that looks up the op and the formats as it runs.
 
     Otherwise they are constants, which leaves only the code that they need, and each thread loads
@@ -83,4 +85,4 @@ def elementwise_kernel(fixed_op: int, fixed_forms: tuple[int, ...], arity: int, 
                 high |= low_bits(result[0], 8 * size) << 8 * (i * size - 8)
         store_bytes(out.address + offset(out.walk, index), size * pack, low, high)
 
-    return kernel(map_items)
+    return Kernel(map_items)

@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 from fastops._core.dtypes import DType
+from fastops._cuda.compiler import inline
 from fastops._cuda.kernels import floats
-from fastops._cuda.kernels.floats import from_bits, to_bits
+from fastops._cuda.kernels.floats import from_bits, round_to_odd, to_bits
 from fastops._cuda.kernels.intrinsics import load_pair, pointer, store_pair
 from fastops._cuda.kernels.scalars import float64, int8, int16, int32, int64, low_bits, uint64
-from fastops._cuda.runtime import inline
 
 # A format is one of these plus the size of an item in bytes.
 BOOL, UNSIGNED, SIGNED, TIME, FLOAT, BFLOAT, COMPLEX = range(0, 7 * 32, 32)
@@ -91,7 +91,7 @@ def unpack(words: Words, form: int) -> Number:
 def pack(real: float, imag: float, form: int) -> Any:
     """The words of a float or a complex number."""
     infinity = _infinity(form)
-    low, high = to_bits(real, infinity), int64(0)
+    low, high = to_bits(round_to_odd(real) if form == BFLOAT + 2 else real, infinity), int64(0)
     if form == COMPLEX + 16:
         high = to_bits(imag, infinity)
     elif form == COMPLEX + 8:

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from fastops._cuda.compiler import inline
 from fastops._cuda.kernels.items import (
     COMPLEX,
     FLOAT,
@@ -16,7 +17,6 @@ from fastops._cuda.kernels.items import (
     unpack,
 )
 from fastops._cuda.kernels.scalars import INT64_MIN, float32, float64, int64, low_bits, uint64
-from fastops._cuda.runtime import inline
 
 # NumPy's names. Predicates come first, then what works on bits, then what gives floats.
 NAMES = (
@@ -150,5 +150,7 @@ def operate(op: int, forms: tuple[int, int, int, int], x: Words, y: Words, z: Wo
         return int64(_predicate(op, a, b, x_form, y_form)), int64(0)
     if op <= LOGICAL_RIGHT_SHIFT:
         return _bitwise(op, a.integer, b.integer, form), int64(0)
+    if op == ASTYPE and form < FLOAT:
+        return int64(_is_true(a, x_form)) if form < UNSIGNED else a.integer, int64(0)
     real, imag = _arithmetic(op, a, b, form)
     return pack(real, imag, form)

@@ -6,9 +6,9 @@ from typing import Any
 from numba import cuda
 
 from fastops._core.trapezoid import Trapezoid
+from fastops._cuda.compiler import Kernel, inline
 from fastops._cuda.kernels.intrinsics import pointer
 from fastops._cuda.kernels.scalars import divide, float64, int64
-from fastops._cuda.runtime import inline, kernel
 
 PAIRS_PER_THREAD = 8
 
@@ -44,7 +44,7 @@ def locate_pair(shape: Trapezoid, pair: int) -> tuple[int, int, int]:
     return shape.first_row + row, start + col, shape.first_length + shape.slope * change - col
 
 
-@kernel
+@Kernel
 def fill_triangle(shape: Trapezoid, size: int, example: Any, address: int) -> None:
     pairs, step = pointer(address, example), int64(cuda.blockDim.x)
     pair = cuda.blockIdx.x * step * PAIRS_PER_THREAD + cuda.threadIdx.x

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from fastops._cuda.compiler import inline
 from fastops._cuda.kernels.intrinsics import pointer
 from fastops._cuda.kernels.scalars import divide, int64
-from fastops._cuda.runtime import inline
 
 
 class Walk(NamedTuple):

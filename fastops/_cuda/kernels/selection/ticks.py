@@ -4,8 +4,8 @@ from typing import Any
 
 from numba.cuda import libdevice
 
+from fastops._cuda.compiler import inline
 from fastops._cuda.kernels.scalars import float64, int64, uint64
-from fastops._cuda.runtime import inline
 
 _ZERO, _ONE, _LAST, _HALF = uint64(0), uint64(1), uint64(63), uint64(2**63)
 _UNIT = 2.0**64

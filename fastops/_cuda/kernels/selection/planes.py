@@ -1,19 +1,29 @@
-"""Selection among keys that a team holds as bit planes, 32 keys to a thread.
+"""Radix selection among keys that a team holds as bit planes, 32 keys to a thread.
 
-A plane is a word with the same bit of each key. So a few instructions count and discard 32
-candidates, a rank takes one step for each bit of a key, and all data take the same time.
+A plane is a word with the same bit of each of a thread's keys, so one instruction looks at all 32.
+A search holds a mask of the keys that are still candidates, and the wanted rank among the team's
+candidates. For each plane, from the highest bit down:
+
+1. Each thread counts its candidates that have a 0 there, with one `popc`.
+2. The team adds up the counts, with one atomic in shared memory and one barrier.
+3. If the rank is below the total, the wanted key has a 0. Otherwise it has a 1, and the rank falls
+   by the total. Candidates with the other bit leave the mask.
+
+The bits that were chosen spell the key, and the last mask marks the keys equal to it. The searches
+for both neighbours of a quantile share each step, and all data take the same time.
 """
 
 from typing import Any
 
 from numba import cuda
 
+from fastops._cuda.compiler import inline
 from fastops._cuda.kernels.intrinsics import as_key
-from fastops._cuda.kernels.keys import Code, lane_count
 from fastops._cuda.kernels.scalars import int32, int64, uint32, wrapping_add
-from fastops._cuda.kernels.teams import MOST_TEAMS, Team, team_max, team_sums, wipe
-from fastops._cuda.kernels.tuples import carry, slots, transpose
-from fastops._cuda.runtime import inline
+from fastops._cuda.kernels.selection.keys import KeyCode, lane_count
+from fastops._cuda.kernels.selection.transpose import transpose
+from fastops._cuda.kernels.teams import MOST_TEAMS, Team, clear_counters, team_max, team_sums
+from fastops._cuda.kernels.tuples import reduce_slots, slots
 
 KEYS = 32  # for each thread
 SLOTS = slots(KEYS)
@@ -25,7 +35,7 @@ def most_threads(key_bytes: int) -> int:
     return 2**17 // (KEYS * key_bytes)
 
 
-def board_words(key_bytes: int) -> int:
+def counter_words(key_bytes: int) -> int:
     return 8 * key_bytes * MOST_TEAMS
 
 
@@ -42,9 +52,9 @@ def _extremes(masks: Any, slot: int, plane: int) -> Any:
 
 
 @inline
-def count_present(team: Team, planes: Any, length: int, code: Code) -> int:
-    tops, bottoms = carry(_extremes, planes, (_ALL, _ALL))
-    wipe(team, 1)
+def count_present(team: Team, planes: Any, length: int, code: KeyCode) -> int:
+    tops, bottoms = reduce_slots(_extremes, planes, (_ALL, _ALL))
+    clear_counters(team, 1)
     top_count, bottom_count = team_sums(team, 0, cuda.popc(tops), cuda.popc(bottoms))
     return lane_count(length, KEYS * team.size - top_count, bottom_count > 0, code)
 
@@ -75,12 +85,12 @@ def _step(searches: Any, slot: int, plane: int, team: Team) -> Any:
 
 
 @inline
-def find_ranks(team: Team, planes: Any, ranks: tuple[int, int], code: Code, item: Any) -> Any:
+def find_ranks(team: Team, planes: Any, ranks: tuple[int, int], code: KeyCode, item: Any) -> Any:
     """The keys of two ranks, and a mask of this thread's keys that equal the first."""
-    wipe(team, len(planes))
+    clear_counters(team, len(planes))
     none = as_key(0, item)
     searches = (_ALL, int32(ranks[0]), none), (_ALL, int32(ranks[1]), none)
-    lower, upper = carry(_step, planes, searches, team)
+    lower, upper = reduce_slots(_step, planes, searches, team)
     return (
         int64(as_key(wrapping_add(lower[2], code.top), item)),
         int64(as_key(wrapping_add(upper[2], code.top), item)),

@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 from numba.cuda import libdevice
 
 from fastops._core.methods import Method
+from fastops._cuda.compiler import inline
 from fastops._cuda.kernels.floats import DOUBLE
 from fastops._cuda.kernels.intrinsics import pointer, replace, width_of
 from fastops._cuda.kernels.items import store_bytes
-from fastops._cuda.kernels.keys import (
+from fastops._cuda.kernels.scalars import INT64_MIN, float64, int64, uint64
+from fastops._cuda.kernels.selection.keys import (
     FLOAT,
     INTEGER,
     TIME,
     Centre,
-    Code,
+    KeyCode,
     float_of,
     headroom,
     is_absent,
@@ -22,20 +24,18 @@ from fastops._cuda.kernels.keys import (
     reopen_hole,
     result_bits,
 )
-from fastops._cuda.kernels.scalars import INT64_MIN, float64, int64, uint64
-from fastops._cuda.kernels.ticks import scale_ticks, ticks_between
-from fastops._cuda.runtime import inline
+from fastops._cuda.kernels.selection.ticks import scale_ticks, ticks_between
 
 
 class Job(NamedTuple):
     """What to compute and where to put it. An address of 0 stands for none."""
 
     method: Method
-    q: float  # the only quantile, if `qs` is 0
+    q_bits: int  # of the only quantile as a float64, if `qs` is 0
     qs: int
     q_count: int
     lanes: int
-    splits: bool  # results are all lower neighbours, all upper ones and all weights, in float64
+    writes_parts: bool  # all lower neighbours, all upper ones and all weights, in float64
     picks: bool  # results are integer items
     bias: float
     scale: float  # 0 but for the median absolute deviation
@@ -46,7 +46,7 @@ class Job(NamedTuple):
 
 
 @inline
-def settled_job(job: Job, item: Any) -> Any:
+def specialised_job(job: Job, item: Any) -> Any:
     """The same job. The compiler now knows that results are like the items, or of eight bytes."""
     return replace(job, "result_size", 8 if job.result_size == 8 else width_of(item) // 8)
 
@@ -55,7 +55,7 @@ def settled_job(job: Job, item: Any) -> Any:
 def locate(job: Job, which: int, count: int) -> tuple[int, int, float]:
     """The lower rank, the upper rank and the upper weight of one quantile of `count` values."""
     method, n = job.method, float64(count)
-    q = pointer(job.qs, float64)[which] if job.qs else job.q
+    q = pointer(job.qs, float64)[which] if job.qs else int64(job.q_bits).view(float64)
     lead = method.alpha + libdevice.dmul_rn(q, method.slope)
     place = (libdevice.dmul_rn(n - method.shift, q) + lead) - method.offset
     inside = place if place > 0 else 0.0
@@ -92,7 +92,7 @@ def _exact_parts(key: int, bias: float) -> tuple[float, float]:
 
 
 @inline
-def _value_of(job: Job, code: Code, key: int) -> Any:
+def _value_of(job: Job, code: KeyCode, key: int) -> Any:
     if code.kind == FLOAT:
         return float_of(key, code)
     high, low = _exact_parts(reopen_hole(key, code), job.bias)
@@ -100,7 +100,7 @@ def _value_of(job: Job, code: Code, key: int) -> Any:
 
 
 @inline
-def _quantile_bits(job: Job, code: Code, lower: int, upper: int, weight: float) -> Any:
+def _quantile_bits(job: Job, code: KeyCode, lower: int, upper: int, weight: float) -> Any:
     if code.kind == FLOAT:
         a, b = float_of(lower, code), float_of(upper, code)
         infinity = DOUBLE if job.result_size == 8 else code.infinity
@@ -121,8 +121,10 @@ def _quantile_bits(job: Job, code: Code, lower: int, upper: int, weight: float) 
 
 
 @inline
-def write_quantile(job: Job, code: Code, slot: int, lower: int, upper: int, weight: float) -> None:
-    if job.splits:
+def write_quantile(
+    job: Job, code: KeyCode, slot: int, lower: int, upper: int, weight: float
+) -> None:
+    if job.writes_parts:
         parts, count = pointer(job.results, float64), job.q_count * job.lanes
         parts[slot], parts[slot + count] = _value_of(job, code, lower), _value_of(job, code, upper)
         parts[slot + 2 * count] = weight
@@ -133,7 +135,7 @@ def write_quantile(job: Job, code: Code, slot: int, lower: int, upper: int, weig
 
 @inline
 def write_deviation(
-    job: Job, code: Code, lane: int, centre: Centre, lower: int, upper: int
+    job: Job, code: KeyCode, lane: int, centre: Centre, lower: int, upper: int
 ) -> None:
     """`lower` and `upper` are the middle ones of the folded keys."""
     is_empty = is_absent(centre.lower, code)

@@ -4,13 +4,14 @@ from typing import Any
 
 from numba import cuda
 
+from fastops._cuda.compiler import Kernel, inline
 from fastops._cuda.kernels.intrinsics import pointer
-from fastops._cuda.kernels.keys import Code, lane_count, settled_code
-from fastops._cuda.kernels.lanes import Source, lane_at, read_keys
-from fastops._cuda.kernels.results import Job, locate, write_quantile
 from fastops._cuda.kernels.scalars import divide, int64
-from fastops._cuda.kernels.tuples import carry, slots, sort
-from fastops._cuda.runtime import inline, kernel
+from fastops._cuda.kernels.selection.keys import KeyCode, lane_count, specialised_code
+from fastops._cuda.kernels.selection.lanes import Source, lane_at, read_keys
+from fastops._cuda.kernels.selection.network import sort
+from fastops._cuda.kernels.selection.results import Job, locate, write_quantile
+from fastops._cuda.kernels.tuples import reduce_slots, slots
 
 RUN = 32  # keys for each thread
 _SLOTS = slots(RUN)
@@ -30,18 +31,18 @@ def _store(first: int, slot: int, key: Any, stop: int, target: int) -> int:
     return first
 
 
-@kernel
-def sort_runs(source: Source, code: Code, first_lane: int, lanes: int, target: int) -> None:
+@Kernel
+def sort_runs(source: Source, code: KeyCode, first_lane: int, lanes: int, target: int) -> None:
     lane, position = _my_run(source.length)
     if lane >= lanes:
         return
-    code = settled_code(code, source.item)
+    code = specialised_code(code, source.item)
     keys = read_keys(_SLOTS, source, code, lane_at(source, first_lane + lane), position, int64(1))
     base = lane * source.length
-    carry(_store, sort(keys), base + position, base + source.length, target)
+    reduce_slots(_store, sort(keys), base + position, base + source.length, target)
 
 
-@kernel
+@Kernel
 def merge_runs(example: Any, lanes: int, length: int, width: int, origin: int, target: int) -> None:
     """Merge sorted runs of `width` in pairs. A binary search finds where each thread starts."""
     lane, position = _my_run(length)
@@ -68,9 +69,15 @@ def merge_runs(example: Any, lanes: int, length: int, width: int, origin: int, t
             j += 1
 
 
-@kernel
+@Kernel
 def look_up(
-    count: int, example: Any, code: Code, job: Job, lanes: tuple[int, int], length: int, origin: int
+    count: int,
+    example: Any,
+    code: KeyCode,
+    job: Job,
+    lanes: tuple[int, int],
+    length: int,
+    origin: int,
 ) -> None:
     """A thread for each quantile of each lane. `lanes` are the first one and their number."""
     if cuda.grid(1) >= count:

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
+from fastops._cuda.compiler import inline
 from fastops._cuda.kernels.intrinsics import as_key, load_four, pointer, replace
-from fastops._cuda.kernels.keys import Centre, Code, encode, fold, settled_code
 from fastops._cuda.kernels.scalars import int32, int64
-from fastops._cuda.kernels.tuples import carry, each, slots
+from fastops._cuda.kernels.selection.keys import Centre, KeyCode, encode, fold, specialised_code
+from fastops._cuda.kernels.tuples import map_slots, reduce_slots, slots
 from fastops._cuda.kernels.walk import Walk, offset
-from fastops._cuda.runtime import inline
 
 _FOUR = slots(4)
 
@@ -37,9 +37,9 @@ class Lane(NamedTuple):
 
 
 @inline
-def settled(source: Source, code: Code, is_scattered: bool) -> tuple[Source, Code]:
-    """The same values, but constants wherever the variant or the type of the items tells them."""
-    return replace(source, "is_scattered", is_scattered), settled_code(code, source.item)
+def specialised(source: Source, code: KeyCode, is_scattered: bool) -> tuple[Source, KeyCode]:
+    """The same values, as constants wherever the variant or the type of the items fixes them."""
+    return replace(source, "is_scattered", is_scattered), specialised_code(code, source.item)
 
 
 @inline
@@ -61,8 +61,8 @@ def read_item(source: Source, lane: Lane, position: int) -> Any:
 
 
 @inline
-def _filler(slot: int, source: Source, code: Code) -> Any:
-    return as_key(code.filler, source.item)
+def _padding(slot: int, source: Source, code: KeyCode) -> Any:
+    return as_key(code.padding, source.item)
 
 
 @inline
@@ -72,19 +72,19 @@ def _pick(slot: int, first: int, place: Any, pattern: Any, source: Source, lane:
 
 
 @inline
-def gather(slots: Any, source: Source, code: Code, lane: Lane, place: Any, pattern: Any) -> Any:
+def gather(slots: Any, source: Source, code: KeyCode, lane: Lane, place: Any, pattern: Any) -> Any:
     """The item at `place(slot, pattern)` for each slot.
 
     To keep the code short, this is a real loop, and items enter the tuple four at a time.
     """
-    items = each(_filler, slots, source, code)
+    items = map_slots(_padding, slots, source, code)
     for first in range(0, len(slots), 4):
-        items = items[4:] + each(_pick, _FOUR, first, place, pattern, source, lane)
+        items = items[4:] + map_slots(_pick, _FOUR, first, place, pattern, source, lane)
     return items
 
 
 @inline
-def keys_of(items: Any, code: Code, lane: Lane) -> Any:
+def keys_of(items: Any, code: KeyCode, lane: Lane) -> Any:
     keys = encode(items, code)
     return fold(keys, lane.centre, code) if lane.is_folded else keys
 
@@ -95,27 +95,29 @@ def _evenly(slot: int, pattern: tuple[int, int]) -> int:
 
 
 @inline
-def _load(run: Any, slot: int, filler: Any, source: Source, stride: int, ahead: int) -> Any:
+def _load(run: Any, slot: int, padding: Any, source: Source, stride: int, ahead: int) -> Any:
     """Adding a step to the last address takes fewer instructions than a product of 64 bits."""
     address, items = run
     is_inside = int32(slot * stride) < ahead
-    item = as_key(pointer(address, source.item)[0], filler) if is_inside else filler
+    item = as_key(pointer(address, source.item)[0], padding) if is_inside else padding
     return address + stride * source.positions.step, items[1:] + (item,)  # noqa: RUF005
 
 
 @inline
-def _pad(slot: int, keys: Any, code: Code, stride: int, ahead: int) -> Any:
+def _pad(slot: int, keys: Any, code: KeyCode, stride: int, ahead: int) -> Any:
     return keys[slot] if int32(slot * stride) < ahead else as_key(code.top, keys[0])
 
 
 @inline
-def padded(slots: Any, keys: Any, code: Code, stride: int, ahead: int) -> Any:
+def padded(slots: Any, keys: Any, code: KeyCode, stride: int, ahead: int) -> Any:
     """With the top key in the slots from `ahead / stride` on."""
-    return each(_pad, slots, keys, code, stride, ahead)
+    return map_slots(_pad, slots, keys, code, stride, ahead)
 
 
 @inline
-def read_keys(slots: Any, source: Source, code: Code, lane: Lane, first: int, stride: int) -> Any:
+def read_keys(
+    slots: Any, source: Source, code: KeyCode, lane: Lane, first: int, stride: int
+) -> Any:
     """The key at `first + slot * stride` for each slot.
 
     Past the end, it is one that no other comes after: the top one, if any item can be absent.
@@ -124,9 +126,9 @@ def read_keys(slots: Any, source: Source, code: Code, lane: Lane, first: int, st
     if source.is_scattered:
         items = gather(slots, source, code, lane, _evenly, (first, stride))
     else:
-        fillers = each(_filler, slots, source, code)
-        run = lane.start + first * source.positions.step, fillers
-        items = carry(_load, fillers, run, source, stride, ahead)[1]
+        paddings = map_slots(_padding, slots, source, code)
+        run = lane.start + first * source.positions.step, paddings
+        items = reduce_slots(_load, paddings, run, source, stride, ahead)[1]
     keys = keys_of(items, code, lane)
     if source.is_scattered or lane.is_folded:
         return padded(slots, keys, code, stride, ahead)
@@ -134,13 +136,13 @@ def read_keys(slots: Any, source: Source, code: Code, lane: Lane, first: int, st
 
 
 @inline
-def _load_packed(slot: int, source: Source, code: Code, lane: Lane) -> Any:
+def _load_packed(slot: int, source: Source, code: KeyCode, lane: Lane) -> Any:
     first = min(int32(slot & -4), int32(lane.length - 4))  # the compiler merges equal loads
     item = load_four(pointer(lane.start, source.item), first)[slot & 3]
-    return as_key(item if int32(slot & -4) < int32(lane.length) else code.filler, item)
+    return as_key(item if int32(slot & -4) < int32(lane.length) else code.padding, item)
 
 
 @inline
-def read_packed(slots: Any, source: Source, code: Code, lane: Lane) -> Any:
+def read_packed(slots: Any, source: Source, code: KeyCode, lane: Lane) -> Any:
     """Like `read_keys`, for a whole lane that consists of aligned groups of four items."""
-    return encode(each(_load_packed, slots, source, code, lane), code)
+    return encode(map_slots(_load_packed, slots, source, code, lane), code)

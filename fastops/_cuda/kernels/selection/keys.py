@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from numba.cuda import libdevice
 
 from fastops._core.dtypes import Kind
+from fastops._cuda.compiler import inline
 from fastops._cuda.kernels.floats import BFLOAT, DOUBLE, HALF, SINGLE, from_bits, to_bits
 from fastops._cuda.kernels.intrinsics import as_key, replace, width_of
 from fastops._cuda.kernels.scalars import (
@@ -16,19 +17,18 @@ from fastops._cuda.kernels.scalars import (
     wrapping_add,
     wrapping_subtract,
 )
-from fastops._cuda.kernels.tuples import each
-from fastops._cuda.runtime import inline
+from fastops._cuda.kernels.tuples import map_slots
 
 FLOAT, INTEGER, TIME = int(Kind.FLOAT), int(Kind.INTEGER), int(Kind.TIME)
 
 
-class Code(NamedTuple):
+class KeyCode(NamedTuple):
     kind: int
     top: int  # the largest key; `~top` is the smallest
     infinity: int
     flip: int
     hole: int
-    filler: int  # an item that no other comes after
+    padding: int  # an item that no other comes after
     has_hole: bool
     is_bool: bool
     may_miss: bool
@@ -36,7 +36,7 @@ class Code(NamedTuple):
 
 
 @inline
-def settled_code(code: Code, item: Any) -> Any:
+def specialised_code(code: KeyCode, item: Any) -> Any:
     """The same code. What the size of an item rules out, the compiler now knows too."""
     width = width_of(item)
     if width == 64:
@@ -48,7 +48,7 @@ def settled_code(code: Code, item: Any) -> Any:
 
 
 @inline
-def _float_key(item: Any, code: Code) -> Any:
+def _float_key(item: Any, code: KeyCode) -> Any:
     magnitude = as_key(item & code.top, item)
     if magnitude > as_key(code.infinity, item):
         return as_key(~code.top if code.may_poison else code.top, item)
@@ -56,18 +56,18 @@ def _float_key(item: Any, code: Code) -> Any:
 
 
 @inline
-def _integer_key(item: Any, code: Code) -> Any:
+def _integer_key(item: Any, code: KeyCode) -> Any:
     key = as_key(item ^ code.flip, item)
     return as_key(min(key, 1), item) if width_of(item) == 32 and code.is_bool else key
 
 
 @inline
-def _mark_hole(key: Any, code: Code) -> Any:
+def _mark_hole(key: Any, code: KeyCode) -> Any:
     return as_key(code.top, key) if key == as_key(code.hole, key) else key
 
 
 @inline
-def _close_hole(key: Any, code: Code) -> Any:
+def _close_hole(key: Any, code: KeyCode) -> Any:
     if key == as_key(code.hole, key):
         return as_key(code.top, key)
     if width_of(key) == 64 and code.kind == TIME and key == ~code.top:
@@ -76,27 +76,27 @@ def _close_hole(key: Any, code: Code) -> Any:
 
 
 @inline
-def encode(items: Any, code: Code) -> Any:
+def encode(items: Any, code: KeyCode) -> Any:
     """A tuple at once, so that they share the branches. Items come in the type of keys."""
     if code.kind == FLOAT:
-        keys = each(_float_key, items, code)
-        return each(_mark_hole, keys, code) if code.has_hole else keys
-    keys = each(_integer_key, items, code)
-    return each(_close_hole, keys, code) if code.has_hole else keys
+        keys = map_slots(_float_key, items, code)
+        return map_slots(_mark_hole, keys, code) if code.has_hole else keys
+    keys = map_slots(_integer_key, items, code)
+    return map_slots(_close_hole, keys, code) if code.has_hole else keys
 
 
 @inline
-def filler_key(code: Code, item: Any) -> Any:
-    return encode((as_key(code.filler, item),), code)[0]
+def padding_key(code: KeyCode, item: Any) -> Any:
+    return encode((as_key(code.padding, item),), code)[0]
 
 
 @inline
-def is_absent(key: int, code: Code) -> bool:
+def is_absent(key: int, code: KeyCode) -> bool:
     return code.may_miss and key == code.top
 
 
 @inline
-def lane_count(length: int, under_top: int, has_bottom: bool, code: Code) -> int:
+def lane_count(length: int, under_top: int, has_bottom: bool, code: KeyCode) -> int:
     """With a count of 1, every quantile is the least key: the marker of a lane's trouble."""
     if code.may_poison and has_bottom:
         return 1
@@ -104,12 +104,12 @@ def lane_count(length: int, under_top: int, has_bottom: bool, code: Code) -> int
 
 
 @inline
-def reopen_hole(key: int, code: Code) -> Any:
+def reopen_hole(key: int, code: KeyCode) -> Any:
     return wrapping_add(key, int64(code.has_hole and key >= code.hole))
 
 
 @inline
-def float_of(key: int, code: Code) -> Any:
+def float_of(key: int, code: KeyCode) -> Any:
     if key == code.top or key == ~code.top:
         return math.nan
     magnitude = from_bits(abs(key), code.infinity)
@@ -149,7 +149,7 @@ class Centre(NamedTuple):
 
 
 @inline
-def centre_of(lower: int, upper: int, code: Code) -> Centre:
+def centre_of(lower: int, upper: int, code: KeyCode) -> Centre:
     value = 0.0
     if code.kind == FLOAT:
         middle = midpoint(float_of(lower, code), float_of(upper, code))
@@ -164,7 +164,7 @@ def headroom(centre: Centre) -> float:
 
 
 @inline
-def _fold_float(key: Any, centre: Centre, code: Code) -> Any:
+def _fold_float(key: Any, centre: Centre, code: KeyCode) -> Any:
     value, factor = float_of(int64(key), code), headroom(centre)
     deviation = libdevice.dmul_rn(value, factor) - libdevice.dmul_rn(centre.value, factor)
     bits = as_key(_rounded_bits(abs(deviation), code.infinity), key)
@@ -172,7 +172,7 @@ def _fold_float(key: Any, centre: Centre, code: Code) -> Any:
 
 
 @inline
-def _fold_integer(key: Any, centre: Centre, code: Code) -> Any:
+def _fold_integer(key: Any, centre: Centre, code: KeyCode) -> Any:
     if key >= centre.upper:
         gap = wrapping_subtract(reopen_hole(key, code), reopen_hole(centre.upper, code))
     else:
@@ -181,8 +181,8 @@ def _fold_integer(key: Any, centre: Centre, code: Code) -> Any:
 
 
 @inline
-def fold(keys: Any, centre: Centre, code: Code) -> Any:
+def fold(keys: Any, centre: Centre, code: KeyCode) -> Any:
     """The keys of their deviations."""
     if code.kind == FLOAT:
-        return each(_fold_float, keys, centre, code)
-    return each(_fold_integer, keys, centre, code)
+        return map_slots(_fold_float, keys, centre, code)
+    return map_slots(_fold_integer, keys, centre, code)

@@ -1,0 +1,1 @@
+"""The gradient of quantiles, which `Backend.share_gradient` defines."""
