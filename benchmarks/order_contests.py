@@ -12,7 +12,7 @@ from benchmarks.interfaces import own_call, rival_call, rival_names
 from benchmarks.peers import sort_peer
 from benchmarks.timing import Call, Contest
 from benchmarks.workloads import Case, make_array
-from fastops._cpu import spares
+from fastops._cpu import scratch_cache
 
 ROTATED_ITEMS = 100_000  # smaller inputs rotate among several arrays
 # Some peers take minutes on some inputs, so each first tries smaller versions of a large case.
@@ -45,7 +45,7 @@ def _share_of_memory(case: Case, call: Call) -> float | None:
     """The promise is the output, the larger of 16 MB and 10% of the input, and perhaps lanes."""
     if case.interface == "dask":
         return None
-    spares.clear()
+    scratch_cache.clear()
     tracemalloc.start()
     result = call()
     peak = tracemalloc.get_traced_memory()[1]

@@ -1,5 +1,6 @@
 """Decides whether a NumPy call suits the kernels, and dresses the result as NumPy would."""
 
+import sys
 import warnings
 from collections import deque
 from functools import lru_cache
@@ -9,8 +10,10 @@ import numpy as np
 from numpy import ndarray
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from fastops._core.containers import find_adapter, refuse_attached
+from fastops._core.containers import find_adapter
 from fastops._core.dtypes import FLOAT64, DType, Kind, native, ordered_kind
+from fastops._core.op import Meta
+from fastops._core.statistic import Plan
 from fastops._cpu.backend import CPU
 from fastops._dispatch import apply, unbox
 from fastops.ops.order_arguments import median_op, quantile_op
@@ -34,17 +37,22 @@ def _with_masks(items: Any, depth: int = 0) -> Any:
 
 
 def _as_input(a: Any) -> Any:
-    """A plain array, a masked array or quantity for an adapter, or None to leave it to NumPy."""
-    if isinstance(a, (list, tuple, deque)):
+    """What NumPy would work on, with any mask. None leaves the call to the array's own library."""
+    if isinstance(a, (list, tuple, deque)) and "numpy.ma" in sys.modules:
         a = _with_masks(a)
     found = find_adapter(type(a))
-    if type(a) is ndarray or (found and found[1].kind in ("masked array", "quantity with a unit")):
+    if found and found[1].keeps_kind_in_numpy(a):
         return a
-    if not found:
-        refuse_attached(a, "a", ("mask", "unit", "units"))
-    if hasattr(a, "__array_function__") and type(a) is not np.memmap:
+    if found and not isinstance(a, ndarray):
+        a = found[1].as_in_numpy(a)
+    elif not isinstance(a, ndarray) and not hasattr(a, "__array_function__"):
+        a = np.asanyarray(a)
+    if getattr(type(a), "__array_function__", None) is not ndarray.__array_function__:
         return None
-    return np.asarray(a) if isinstance(a, ndarray) else _as_input(np.asanyarray(a))
+    if type(a) is ndarray or type(a) is np.memmap:
+        return np.asarray(a)
+    # Subclasses wrap results in ways of their own, but NumPy would ignore a mask.
+    return np.ma.MaskedArray(np.asarray(a), a.mask) if isinstance(a, np.ma.MaskedArray) else None
 
 
 @lru_cache(maxsize=256)
@@ -60,12 +68,16 @@ def _numpy_dtype(name: str, dtype: DType, method: Any, q_type: Any, q_ndim: int)
         return None
 
 
+def _plan_for(op: OrderStatistic, x: Any) -> Plan:
+    return op.plan(Meta(tuple(size if size == size else None for size in x.shape), x.dtype))
+
+
 def _op_and_dtype(
     name: str, x: Any, axis: Any, keepdims: Any, quantile: dict[str, Any]
 ) -> tuple[OrderStatistic, DType]:
     dtype = getattr(x, "dtype", None)
     kind = ordered_kind(dtype) if isinstance(dtype, np.dtype) else None
-    if dtype is None or kind is None or not x.ndim or not x.size:
+    if dtype is None or kind is None or (not x.ndim and isinstance(x, ndarray)):
         raise _ForNumPyError
     if axis is not None and (type(axis) is not int or not -x.ndim <= axis < x.ndim):
         axis = normalize_axis_tuple(axis, x.ndim)
@@ -77,8 +89,12 @@ def _op_and_dtype(
         q, method = quantile["q"], quantile["method"]
         is_scalar = type(q) in (int, float) or isinstance(q, np.number)
         q = q if is_scalar else np.asanyarray(q)
-        is_plain = is_scalar or (type(q) is ndarray and q.size and q.dtype != object)
-        if quantile["weights"] is not None or not is_plain:
+        is_plain = is_scalar or (type(q) is ndarray and q.dtype != object)
+        if (
+            quantile["weights"] is not None
+            or not is_plain
+            or (x.size and not (is_scalar or q.size))
+        ):
             raise _ForNumPyError
         q_type: Any = type(q) if is_scalar else q.dtype
         wanted = _numpy_dtype(name, dtype, method, q_type, 0 if is_scalar else q.ndim)
@@ -92,6 +108,8 @@ def _op_and_dtype(
         return op, native(dtype)  # NumPy has no median of dates
     if wanted is None or ordered_kind(wanted) is None:
         raise _ForNumPyError
+    if wanted.kind in "biu" and 0 in x.shape and 0 not in _plan_for(op, x).shape:
+        wanted = FLOAT64  # for NaN
     return op, wanted
 
 
@@ -101,14 +119,14 @@ def reduce_like_numpy(
     x = a if type(a) is ndarray else _as_input(a)
     try:
         op, dtype = _op_and_dtype(name, x, axis, keepdims, quantile)
-        plan = op.plan(x)
+        plan = op.plan(x) if type(x) is ndarray else _plan_for(op, x)
         if out is not None:
             if not isinstance(out, ndarray) or out.shape != plan.shape:
                 raise _ForNumPyError
             if out.dtype != dtype and not out.dtype.kind == dtype.kind == "f":
                 raise _ForNumPyError
     except _ForNumPyError:
-        if find_adapter(type(x)) and np.ma.is_masked(x) and x.ndim:
+        if isinstance(x, ndarray) and find_adapter(type(x)) and np.ma.is_masked(x) and x.ndim:
             raise TypeError(
                 f"only NumPy's {name} can do this call, and it would ignore the mask of a"
             ) from None
@@ -116,14 +134,21 @@ def reduce_like_numpy(
     except (TypeError, ValueError):
         op = None
     if op is None:
-        return getattr(np, name)(a, axis=axis, out=out, keepdims=keepdims, **quantile)
+        # Another library's version of the function may not know NumPy's defaults.
+        given = {"axis": axis, "out": out, "weights": quantile.pop("weights", None)}
+        options = {key: value for key, value in given.items() if value is not None}
+        if keepdims is not NO_VALUE:
+            options["keepdims"] = keepdims
+        q = [quantile.pop("q")] if quantile else []
+        return getattr(np, name)(a, *q, **options, **quantile)
 
     if dtype.kind == "f" and (dtype if out is None else out.dtype) != plan.formula.result_dtype:
         op = op.replace(widened=True)
     if type(x) is ndarray:
         values, _, is_empty = op.select(CPU, x, None, op.statistic.skips_nan)
-        if is_empty is not None and np.count_nonzero(is_empty):
-            warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=3)
+        if values.size and (not x.size or (is_empty is not None and np.count_nonzero(is_empty))):
+            message = "All-NaN slice encountered" if x.size else "Mean of empty slice"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
     else:
         (values,) = apply(op, (x,))
     if out is None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastops
-from fastops._cpu import crew, elementwise, selection, targets
+from fastops._cpu import elementwise, scheduler, selection, targets
 from fastops.ops import order_rule
 
 
@@ -75,6 +75,6 @@ def threads(request, set_limits, monkeypatch):
     fastops.set_num_threads(request.param)
     if request.param > 1:
         set_limits(slice_bytes=2048)
-        monkeypatch.setattr(crew.timing, "worth_waking", 1e-9)
-        monkeypatch.setattr(crew.timing, "worth_joining", 1e-9)
+        monkeypatch.setattr(scheduler.timing, "worth_waking", 1e-9)
+        monkeypatch.setattr(scheduler.timing, "worth_joining", 1e-9)
     return request.param

@@ -5,6 +5,7 @@ import faulthandler
 import os
 import resource
 import signal
+import subprocess
 import sys
 from unittest import mock
 
@@ -107,12 +108,12 @@ def test_an_interrupted_run_resumes(apitest, tmp_path, monkeypatch):
 
 
 def test_a_verdict_is_reused_only_while_it_holds(tmp_path):
-    log = LogFolder(tmp_path, "paddle_only on cpu", 5)
+    log = LogFolder(tmp_path, "paddle_only on cpu", 5, [])
     for outcome in Outcome:
         log.add(outcome.name, Verdict(outcome))
 
     def rerun(mode, timeout):
-        later = LogFolder(tmp_path, mode, timeout)
+        later = LogFolder(tmp_path, mode, timeout, [])
         return {outcome for outcome in Outcome if later.recall(outcome.name) is None}
 
     always = {Outcome.SKIP, Outcome.PARSE_ERROR}
@@ -194,3 +195,37 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "pebble", None)
     assert main(["--sample"]) == 2
     assert 'pip install ".[apitest]"' in capsys.readouterr().err
+
+
+def test_the_log_folder_loses_no_file_and_no_line(tmp_path):
+    good, bad = 'paddle.log(Tensor([2],"float32"))', "paddle.nothing("
+    before = {
+        "api_config_crash.txt": b"theirs\r\n\xff",
+        "api_config_timeout.txt": b"",
+        "api_config_pass.txt": b"no end of line",
+        "api_config_parse_error.txt": f"# the input\n{bad}\n{good}\n".encode(),
+    }
+    for name, content in before.items():
+        (tmp_path / name).write_bytes(content)
+    flags = [f"--api_config_file={tmp_path}/api_config_parse_error.txt", f"--log_dir={tmp_path}"]
+    for _ in range(2):
+        assert main(flags) == 1
+        after = {path.name: path.read_bytes() for path in tmp_path.glob("*.txt")}
+        assert after == before | {"api_config_pass.txt": f"no end of line\n{good}\n".encode()}
+
+
+def test_an_outcome_file_that_is_run_again_stays(tmp_path):
+    config, rerun = 'paddle.log(Tensor([9999],"float32"))', tmp_path / "api_config_skip.txt"
+    main([f"--api_config={config}", f"--log_dir={tmp_path}", "--required_memory=1e-9"])
+    assert main([f"--api_config_file={rerun}", f"--log_dir={tmp_path}"]) == 0
+    assert rerun.read_text() == (tmp_path / "api_config_pass.txt").read_text() == config + "\n"
+
+
+def test_text_that_stdout_cannot_encode(tmp_path):
+    path = tmp_path / "configs.txt"
+    path.write_text('paddle.log(Tensor([2],"float32"), name="中")\né(', "utf-8")
+    command = [sys.executable, "-m", "fastops", "apitest", f"--api_config_file={path}"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    output = subprocess.run(command, env=environment, capture_output=True, text=True).stdout
+    assert 'name="\\u4e2d"' in output
+    assert "2 cases: 1 passed" in output

@@ -1,6 +1,8 @@
 """Dask arrays: lazy, and equal to the in-memory result for any chunking."""
 
 import itertools
+import subprocess
+import sys
 import weakref
 
 import awkward
@@ -108,15 +110,14 @@ def test_zero_size(rng, strategy, shape):
         fastops.median(da.empty(shape, dtype=int, chunks=2), mode="min")
 
 
-def test_unknown_chunk_sizes():
+def test_unknown_chunk_sizes(strategy):
     x = da.arange(100, chunks=30)
     assert fastops.median(x[x % 7 == 0]).compute() == 49
     assert np.isnan(fastops.median(x[x < 0]).compute())
     assert fastops.equal(x[x > 97], 99).compute().tolist() == [False, True]
     rows = da.ones((6, 4), chunks=(2, 4))[da.arange(6, chunks=2) > 2]
     assert fastops.median(rows, axis=1).compute().tolist() == [1, 1, 1]
-    with pytest.raises(ValueError, match="compute_chunk_sizes"):
-        fastops.median(x[x > 3], 0, mode="min")
+    assert dask.compute(*fastops.median(x[x > 3], 0, mode="min")) == (51, 47)
     with pytest.raises(ValueError, match="no NaN to mark"):
         fastops.median(x[x < 0], mode="min").compute()
 
@@ -188,7 +189,7 @@ def test_blocks_use_one_thread_each(monkeypatch):
         seen.append(fastops.get_num_threads())
         return select(*args)
 
-    monkeypatch.setattr(CpuBackend, "select", staticmethod(spy))
+    monkeypatch.setattr(CpuBackend, "select", spy)
     fastops.median(da.ones((4, 4), chunks=(2, 4)), axis=1).compute(scheduler="threads")
     assert seen == [1, 1]
 
@@ -239,3 +240,40 @@ def test_on_worker_processes(rng):
 def test_an_empty_masked_array_stays_masked():
     x = da.from_array(np.ma.zeros((0, 4), int), chunks=(1, 2), asarray=False)
     assert np.ma.is_masked(fastops.median(x, mode="min").compute())
+
+
+@pytest.mark.parametrize("axis", [0, 1, (1, 2), (0, 2), None])
+def test_a_filtered_stack_costs_what_one_of_known_size_does(rng, axis):
+    data = rng.standard_normal((12, 40, 30))
+    x = da.from_array(data, (2, 20, 30))
+    kept = x[x.mean((1, 2)) > 0]
+    result = lazily(fastops.nanquantile, kept, [0.5, 0.1], axis, keepdim=axis == 0)
+    want = fastops.nanquantile(data[data.mean((1, 2)) > 0], [0.5, 0.1], axis, keepdim=axis == 0)
+    np.testing.assert_array_equal(result.compute(), want, strict=True)
+    assert len(result.dask) <= len(kept.dask) + 2 * kept.npartitions
+
+
+def test_empty_slices_of_many_chunks():
+    x = da.ones((10, 300, 400), chunks=5)[:0]
+    assert fastops.log(x).compute().shape == (0, 300, 400)
+    assert fastops.equal(x[:, :, :1], np.ones((0, 1, 400))).compute().shape == (0, 300, 400)
+    assert np.isnan(fastops.nanmedian(x, 0).compute()).sum() == 120_000
+
+
+def test_query_planning():
+    code = """if True:
+        import dask, numpy as np, fastops
+        dask.config.set({"array.query-planning": True})
+        import dask.array as da
+        data = np.random.default_rng(0).random((9, 8))
+        for limit in ("128MiB", "8B"):
+            dask.config.set({"array.chunk-size": limit})
+            for call in [
+                fastops.nanmad, fastops.log, lambda x: fastops.equal(x[:0], 1),
+                lambda x: fastops.nanquantile(x, [[0.1], [0.7]], 0, keepdim=True),
+                lambda x: fastops.median(x, 1, mode="min").indices, fastops.numpy.nanmedian,
+            ]:
+                result = call(da.from_array(data, (4, 3)))
+                np.testing.assert_array_equal(result.compute(), call(data))
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)

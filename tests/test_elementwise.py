@@ -9,7 +9,6 @@ import pytest
 
 import fastops
 from fastops._cpu import backend
-from fastops._cpu.elementwise import LOOP_ITEMS
 
 UFUNCS = {
     "log": np.log,
@@ -58,9 +57,9 @@ def assert_like_numpy(name, *inputs):
 
 @pytest.mark.kernel
 @pytest.mark.parametrize("name", UFUNCS)
-def test_every_dtype_on_both_sides_of_the_loop_threshold(rng, threads, name):
+def test_every_dtype_in_one_tile_and_in_several(rng, threads, name):
     for dtype in NUMBERS:
-        for size in (LOOP_ITEMS - 1, LOOP_ITEMS + 37):
+        for size in (37, 8229):
             assert_like_numpy(
                 name, *(operand(rng, (size,), dtype) for _ in range(UFUNCS[name].nin))
             )
@@ -198,7 +197,7 @@ def test_masks_combine():
 
 
 def test_text_and_lists():
-    assert fastops.equal(np.array(["a", "b"] * LOOP_ITEMS), "a")[:2].tolist() == [True, False]
+    assert fastops.equal(np.array(["a", "b"] * 8192), "a")[:2].tolist() == [True, False]
     assert fastops.equal(x=[1, 2], y=[[1], [2]]).tolist() == [[True, False], [False, True]]
     assert fastops.logical_not(0) is np.True_
 
@@ -294,3 +293,18 @@ def test_shifts_of_every_width(rng, target):
             for name in ("bitwise_left_shift", "bitwise_right_shift"):
                 assert_like_numpy(name, x, counts)
                 assert_like_numpy(name, counts, x)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("layout", awkward.LAYOUTS)
+def test_out_of_every_layout(rng, threads, layout):
+    for _ in range(25):
+        dtype = awkward.pick(rng, awkward.INTEGERS[1:])
+        shape = awkward.shape(rng, 3, (1, 2, 5, 70, 300), 30_000)
+        x, y = (operand(rng, part, dtype) for part in (shape, shape[1:]))
+        out = awkward.lay_out(rng, np.zeros(shape, dtype), layout)
+        if out.flags.writeable and 0 not in out.strides:
+            assert fastops.bitwise_xor(x, y, out=out) is out
+            np.testing.assert_array_equal(out, x ^ y)
+            fastops.bitwise_right_shift(out, 1, False, out=out)
+            np.testing.assert_array_equal(out, fastops.bitwise_right_shift(x ^ y, 1, False))

@@ -1,13 +1,17 @@
 """fastops.numpy against NumPy, over generated calls."""
 
+import functools
 import inspect
+import itertools
 import warnings
+from importlib.util import find_spec
 
 import awkward
 import numpy as np
 import oracle
 import pytest
 
+import fastops
 import fastops.numpy as fnp
 from fastops._cpu.backend import CpuBackend
 
@@ -74,6 +78,8 @@ def random_call(rng, name):
 def test_generated_calls(rng, name):
     for _ in range(500):
         a, options = random_call(rng, name)
+        if not np.size(a):  # where NumPy is no oracle
+            continue
         context = f"{name}({a!r}, **{options})"
         want, want_warnings = outcome(getattr(np, name), a, **options)
         got, got_warnings = outcome(getattr(fnp, name), a, **options)
@@ -98,9 +104,7 @@ def test_generated_calls(rng, name):
 @pytest.mark.parametrize("name", REDUCTIONS)
 def test_ordinary_calls_reach_the_kernels(monkeypatch, name):
     calls, select = [], CpuBackend.select
-    monkeypatch.setattr(
-        CpuBackend, "select", staticmethod(lambda *a: calls.append(a) or select(*a))
-    )
+    monkeypatch.setattr(CpuBackend, "select", lambda *a: calls.append(a) or select(*a))
     q = () if "median" in name else ([0.5, 1],)
     inputs = [np.ones((2, 3), "f4"), np.ones((2, 3), ">i2"), [[1.0], [2.0]], np.ma.ones((2, 2))]
     for a in inputs:
@@ -151,3 +155,85 @@ def test_index_functions(side):
     for arr in (np.ones((3, 5)), np.ones(3)):
         want, got = (outcome(getattr(m, f"{side}_indices_from"), arr, 1)[0] for m in (np, fnp))
         np.testing.assert_array_equal(got, want, strict=True)
+
+
+@pytest.mark.parametrize("name", REDUCTIONS)
+@pytest.mark.parametrize("dtype", ["f4", "i2", "m8[s]"])
+def test_zero_size_arrays(name, dtype):
+    """NumPy tells the shape and dtype on a stand-in that has a 7 for each size of 0."""
+    qs = [()] if "median" in name else [(0.5,), ([0.1, 0.9],), ([],)]
+    cases = [((0,), None), ((2, 0, 5), (0, 2)), ((2, 0, 5), 1), ((0, 3), ()), ((0, 0), -1)]
+    for q, (shape, axis), keepdims in itertools.product(qs, cases, (False, True)):
+        a, options = np.empty(shape, dtype), {"axis": axis, "keepdims": keepdims}
+        stand_in = np.ones([size or 7 for size in shape], dtype)
+        like = getattr(np, name.removeprefix("nan"))(stand_in, *q, **options)
+        got, seen = outcome(getattr(fnp, name), a, *q, **options)
+        assert np.shape(got) == tuple(size % 7 for size in like.shape)
+        assert (got.dtype, type(got)) == (like.dtype, type(like))
+        assert np.all(got != got)
+        assert seen == ({(RuntimeWarning, "Mean of empty slice")} if got.size else set())
+
+
+def test_a_picked_integer_of_no_value_is_nan():
+    with pytest.warns(RuntimeWarning, match="empty slice"):
+        assert np.isnan(fnp.quantile(np.empty(0, "i4"), 0.5, method="lower"))
+
+
+def containers(data):
+    import astropy.units
+    import dask.array as da
+    import pandas as pd
+    import pint
+    import xarray as xr
+    from astropy.nddata import CCDData
+    from astropy.table import Column, MaskedColumn
+    from astropy.utils.masked import Masked
+
+    yield from (da.from_array(data, chunks) for chunks in [(1, 3), (3, 1), 2])
+    yield from (pd.DataFrame(data), xr.DataArray(data, attrs={"units": "m"}), data.tolist())
+    yield from (data * astropy.units.m, pint.Quantity(data, "m"), data.view(np.recarray))
+    yield from (Column(data, unit="m"), CCDData(data, unit="m"), MaskedColumn(data, unit="m"))
+    yield from (Masked(data), Masked(data * astropy.units.m), fastops.to_tensor(data))
+    if find_spec("torch"):
+        yield __import__("torch").as_tensor(data)
+
+
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_every_container(name):
+    data = np.arange(9.0, dtype="f4").reshape(3, 3) ** 2
+    qs = [()] if "median" in name else [(0.5,), (np.array([0.25, 1]),)]
+    every = [{}, {"axis": 1}, {"axis": 0, "keepdims": True}, {"axis": (0, 1)}]
+    for a, q, options in itertools.product(containers(data), qs, every):
+        got, want = getattr(fnp, name)(a, *q, **options), getattr(np, name)(data, *q, **options)
+        library = type(a).__module__.split(".")[0]
+        if library == "dask" or type(a).__name__.endswith("Quantity"):
+            assert type(got) is type(a)
+        assert got.shape == want.shape
+        got = np.asarray(getattr(got, "magnitude", got))
+        np.testing.assert_allclose(got, want, 1e-6, err_msg=f"{type(a)} {options}")
+        assert got.dtype == want.dtype or type(a) is list or "Masked" in type(a).__name__
+
+
+def test_astropys_masks_are_honoured():
+    from astropy.nddata import CCDData
+    from astropy.table import MaskedColumn
+    from astropy.utils.masked import Masked
+
+    data = np.array([[1.0, 2, 30], [4, 50, 6]])
+    for kind in (
+        functools.partial(CCDData, unit="m"),
+        functools.partial(MaskedColumn, unit="m"),
+        Masked,
+    ):
+        a = kind(data, mask=data > 20)
+        assert float(np.asarray(fnp.median(a))) == 3
+        assert np.asarray(fnp.quantile(a, [0.5], axis=1)).tolist() == [[1.5, 5]]
+
+
+def test_another_library_gets_only_the_arguments_that_were_given():
+    class Foreign:
+        def __array_function__(self, function, types, arguments, keywords):
+            return keywords
+
+    assert fnp.nanmedian(Foreign(), axis=1) == {"axis": 1}
+    assert fnp.nanquantile(Foreign(), 0.5) == {"method": "linear"}

@@ -342,3 +342,24 @@ def test_a_wide_frame_needs_no_list_of_its_columns():
     tracemalloc.stop()
     assert result.tolist() == [1, 1]
     assert peak < 16e6
+
+
+@pytest.mark.parametrize("rows", [0, 2])
+def test_a_column_of_nodata_beside_others(rows):
+    frame = pd.DataFrame({"a": np.zeros(2, "u2"), "b": pd.array([3, 5], "Int64")})[:rows]
+    assert fastops.median(frame, 0, mode="min", nodata=0).values["a"] is pd.NA
+    assert np.isnan(fastops.median(frame.astype({"b": "f8"}), 0, mode="min", nodata=0).values["a"])
+    assert fastops.median(frame.astype({"b": "i8"}), 0, mode="min", nodata=0).values["a"] == 0
+
+
+@pytest.mark.parametrize("place", [0, 250, 500])
+def test_the_blocks_of_a_wide_frame_stay_whole(rng, place):
+    frame = pd.DataFrame(rng.random((3, 500)) + 1, columns=[f"c{i}" for i in range(500)])
+    frame.insert(place, "n", np.int16([1, 2, 3]))
+    for got, want in [
+        (fastops.log(frame), np.log(frame)),
+        (fastops.equal(frame, frame.astype("f8")), frame == frame),
+        (fastops.quantile(frame, [0, 1], 0), frame.quantile([0.0, 1.0])),
+    ]:
+        assert len(got._mgr.blocks) <= 3
+        pd.testing.assert_frame_equal(got, want)

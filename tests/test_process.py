@@ -1,38 +1,24 @@
 """Threads, forks, signals, memory and imports: how the library behaves in a process."""
 
 import gc
-import os
-import subprocess
+import itertools
 import sys
-import textwrap
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from threading import Event
 
 import awkward
 import numpy as np
 import pytest
+from processes import run_python
 
 import fastops
-from fastops._cpu import spares, targets
-
-
-def run_python(code, **environment):
-    prelude = "import os, sys, time, numpy as np, fastops\n"
-    inherited = {k: v for k, v in os.environ.items() if not k.endswith(("_THREADS", "OPS_CPU"))}
-    done = subprocess.run(
-        [sys.executable, "-W", "ignore", "-c", prelude + textwrap.dedent(code)],
-        env=inherited | environment,
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    return (done.stdout + done.stderr).strip()
+from fastops._cpu import scratch_cache, targets
 
 
 def test_import_loads_nothing_heavy():
-    heavy = "{'numba', 'torch', 'dask', 'pandas', 'xarray', 'numpy.ma', 'concurrent.futures'}"
+    heavy = "{'numba', 'torch', 'dask', 'pandas', 'xarray', 'numpy.ma', 'threadpoolctl'}"
     assert run_python(f"fastops.median([1, 2]); print({heavy} & set(sys.modules))") == "set()"
 
 
@@ -84,49 +70,22 @@ def test_an_input_that_changes_meanwhile_does_no_harm(rng, threads, set_limits):
             for version in versions:
                 x[:] = version
 
+    complaints, deadline = [], time.monotonic() + 60
     with ThreadPoolExecutor(1) as pool:
         pool.submit(scribble)
         try:
-            for _ in range(60):
-                with suppress(RuntimeError):
+            for calls in itertools.count():
+                try:
                     assert 0 <= fastops.nanmedian(x, 0, mode="min").indices < x.size
                     assert not fastops.nanmad(x) < 0
+                except RuntimeError as error:
+                    complaints.append(str(error))
+                if (calls >= 60 and complaints) or time.monotonic() > deadline:
+                    break
         finally:
             done.set()
+    assert set(complaints) == {"x changed while it was being read"}
     assert fastops.nanmedian(versions[0]) == np.median(versions[0])
-
-
-def test_fork_and_exit():
-    code = """
-        import atexit, threading
-        x = np.arange(2_000_001.0)
-        atexit.register(lambda: print(fastops.median(x)))
-        for _ in range(10):
-            fastops.median(x)
-            if not (child := os.fork()):
-                right = fastops.median(x) == 1e6 and threading.active_count() > 1
-                os._exit(0 if right else 1)
-            assert os.waitpid(child, 0)[1] == 0
-        time.sleep(0.01)
-    """
-    assert run_python(code, FASTOPS_NUM_THREADS="3") == "1000000.0"
-
-
-@pytest.mark.parametrize("count", ["1", "3"])
-def test_ctrl_c_stops_calls_that_would_take_hours(count):
-    code = """
-        import signal
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        values = np.random.default_rng(0).integers(0, 9, 1 << 20).astype("f4")
-        for shape, axis in [((1 << 22, 1 << 20), None), ((1 << 22, 1 << 20), 1),
-                            ((1 << 22, 1 << 20), 0), ((1 << 27, 500), 1)]:
-            signal.setitimer(signal.ITIMER_REAL, 0.05)
-            try:
-                fastops.nanmedian(np.broadcast_to(values[: shape[1]], shape), axis)
-            except KeyboardInterrupt:
-                print(fastops.median(values), end=" ")
-    """
-    assert run_python(code, FASTOPS_NUM_THREADS=count) == "4.0 4.0 4.0 4.0"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -148,11 +107,11 @@ def test_a_failed_allocation_is_a_memory_error():
 
 def traced(call):
     """The bytes that a call leaves allocated, and the most that it held."""
-    spares.clear()
+    scratch_cache.clear()
     tracemalloc.start()
     try:
         call()
-        spares.clear()
+        scratch_cache.clear()
         gc.collect()  # which also empties the free lists
         return tracemalloc.get_traced_memory()
     finally:
@@ -161,7 +120,7 @@ def traced(call):
 
 def test_scratch_is_reused_and_bounded(rng):
     x = rng.random(3_000_000)
-    spares.clear()
+    scratch_cache.clear()
     tracemalloc.start()
     try:
         fastops.median(x)

@@ -87,10 +87,10 @@ def test_more_lanes_than_a_panel(rng, threads):
     for dtype in ("u2", "f4", "f8"):
         x = awkward.array(rng, (40, 2500), dtype, "random", "c")
         for data, axis in ((x, 0), (np.ascontiguousarray(x.T), 1)):
-            lower = np.sort(data, axis).take((np.sum(data == data, axis).max() - 1) // 2, axis)
-            full = np.sum(data == data, axis) == np.sum(data == data, axis).max()
+            middles = np.maximum(np.sum(data == data, axis, keepdims=True) - 1, 0) // 2
+            lower = np.take_along_axis(np.sort(data, axis), middles, axis).squeeze(axis)
             result = fastops.nanquantile(data, [0.5, 0.5], axis, method="lower")
-            np.testing.assert_array_equal(result[:, full], [lower[full]] * 2)
+            np.testing.assert_array_equal(result, [lower] * 2)
 
 
 @pytest.mark.parametrize("pattern", awkward.PATTERNS)
@@ -161,11 +161,16 @@ def test_results_never_decrease_with_q(rng, target, dtype):
     near_half = 0.5 + np.arange(-20, 20) * 2.0**-54
     q = np.sort(np.concatenate([near_half, rng.random(200), [0, 1]]))
     for pattern in ("bits", "extremes", "random"):
-        x = awkward.array(rng, (200, 2), dtype, pattern)
+        x = awkward.values(rng, 400, np.dtype(dtype), pattern).reshape(200, 2)
         for method in ("linear", "hazen", "median_unbiased"):
             result = fastops.nanquantile(x, q, axis=1, method=method)
             with np.errstate(invalid="ignore"):
-                assert not (result[1:] < result[:-1]).any()
+                # Only a lane of no value, or of both infinities, has NaN among its results.
+                is_ordered = (x == x).any(axis=1)
+                if dtype in awkward.FLOATS:
+                    is_ordered &= ~((x == np.inf).any(axis=1) & (x == -np.inf).any(axis=1))
+                assert is_ordered.sum() > 20
+                assert (result[1:] >= result[:-1])[:, is_ordered].all()
 
 
 @pytest.mark.parametrize("dtype", [awkward.FLOATS[0], awkward.FLOATS[3]], ids=str)
@@ -175,3 +180,10 @@ def test_every_two_byte_float(rng, target, dtype):
     with np.errstate(invalid="ignore"):
         want = pairs.astype(np.float64).mean(axis=1).astype(dtype).astype(np.float64)
     np.testing.assert_array_equal(fastops.median(pairs, 1).astype(np.float64), want)
+
+
+@pytest.mark.parametrize("pattern", awkward.PATTERNS)
+def test_a_sort_in_pieces(rng, threads, set_limits, pattern):
+    set_limits(unbroken_keys=700)
+    for lanes in (1, 3):
+        check_lanes(rng, rng.integers(5000, 9000), lanes, pattern=pattern, q_count=300)

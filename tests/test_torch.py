@@ -31,11 +31,11 @@ def test_tensors_give_tensors(rng, dtype):
 def test_the_data_is_not_copied(monkeypatch, dtype):
     addresses, select = [], CpuBackend.select
 
-    def spy(plan, x, *rest):
+    def spy(self, plan, x, *rest):
         addresses.append(x.ctypes.data)
-        return select(plan, x, *rest)
+        return select(self, plan, x, *rest)
 
-    monkeypatch.setattr(CpuBackend, "select", staticmethod(spy))
+    monkeypatch.setattr(CpuBackend, "select", spy)
     x = torch.ones(4, 6, dtype=dtype, requires_grad=True)[1:, ::2].T
     fastops.median(x)
     assert addresses == [x.data_ptr()]
@@ -57,10 +57,11 @@ def test_more_than_torch_quantile_takes():
         lambda x: fastops.log((x + 1j).conj()),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")  # forward mode imports it
 def test_gradcheck(rng, function):
-    assert torch.autograd.gradcheck(
-        function, torch.tensor(rng.random((3, 6)) + 1, requires_grad=True)
-    )
+    x = torch.tensor(rng.random((3, 6)) + 1, requires_grad=True)
+    assert torch.autograd.gradcheck(function, x, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(function, x, check_fwd_over_rev=True)
 
 
 def test_half_precision_gradients_and_modified_inputs():
@@ -84,7 +85,6 @@ def test_out_and_refusals():
         (lambda: fastops.median(x, 1, out=out.double()), TypeError, "out has dtype"),
         (lambda: fastops.median(x, 1, out=np.zeros(1, "f4")), TypeError, "a torch tensor"),
         (lambda: fastops.median(x.to_sparse()), TypeError, "to_dense"),
-        (lambda: fastops.median(x.to("meta")), TypeError, "device meta"),
         (lambda: fastops.median(x.to(torch.float8_e5m2)), TypeError, "float8_e5m2"),
         (lambda: fastops.median([x, x]), TypeError, "Stack the items"),
     ]:
@@ -109,18 +109,27 @@ def test_long_long_results_do_not_linger():
     assert fastops.median(torch.ones(3, dtype=torch.uint64), mode="min").item() == 1
 
 
-@pytest.mark.parametrize("function", [fastops.log, fastops.median])
-@pytest.mark.filterwarnings("ignore:.*torch.jit.script")  # forward mode imports it
-def test_derivatives_that_are_missing_raise(function):
-    x = torch.tensor([1.0, 2.0, 4.0], requires_grad=True)
-    (slope,) = torch.autograd.grad(function(x).sum(), x, create_graph=True)
-    assert slope.tolist() == ([1, 0.5, 0.25] if function is fastops.log else [0, 1, 0])
-    with pytest.raises(NotImplementedError, match="second derivative"):
-        (slope + x).sum().backward()
-    with torch.autograd.forward_ad.dual_level():
-        dual = torch.autograd.forward_ad.make_dual(x.detach(), torch.ones(3))
-        with pytest.raises(NotImplementedError, match="forward-mode"):
-            function(dual)
+def test_inputs_and_results_can_be_resized():
+    x = torch.rand(4, 5, 6).requires_grad_()
+    y, q, out = torch.rand(4, 5, 6), torch.tensor([0.2, 0.4]), torch.empty(4, 5, 6)
+    results = [
+        *fastops.nanmedian(y, 0, mode="min"),
+        fastops.nanquantile(y.transpose(0, 2), q, 1),
+        fastops.nanmedian(y[:0], 0),
+        fastops.equal(y.mT, 2),
+        fastops.log(y, out=out),
+        *(torch.autograd.grad(op(x).sum(), x)[0] for op in (fastops.median, fastops.nanmad)),
+    ]
+    fastops.to_tensor(y), fastops.numpy.median(y)
+    for tensor in (y, q, *results):
+        first = tensor.flatten()[:1].clone()
+        torch.testing.assert_close(tensor.resize_(1000)[:1], first, equal_nan=True)
+
+
+def test_results_follow_the_memory_order_of_the_input():
+    x = torch.rand(2, 3, 4, 5).to(memory_format=torch.channels_last)
+    assert fastops.log(x).stride() == x.stride()
+    assert torch.equal(fastops.median(x, 0), torch.as_tensor(np.median(x.numpy(), 0)))
 
 
 def test_a_result_may_change_in_place_before_backward():

@@ -58,7 +58,6 @@ def test_arguments():
     want = [[1, 2, 2], [0, 0, 1]]
     assert fastops.tril_indices(np.uint64(3), None, np.int8(-1), device="cpu").tolist() == want
     for arguments, error, message in [
-        ((3,), TypeError, "col"),
         ((-1, 3), ValueError, "row=-1"),
         ((3, -1), ValueError, "col=-1"),
         ((3.0, 3), TypeError, "row=3.0"),
@@ -72,3 +71,8 @@ def test_arguments():
             fastops.tril_indices(*arguments)
     with pytest.raises(ValueError, match="device='tpu'"):
         fastops.triu_indices(3, 3, device="tpu")
+
+
+def test_col_defaults_to_row():
+    assert fastops.triu_indices(2).tolist() == [[0, 0, 1], [0, 1, 1]]
+    assert fastops.tril_indices(2, offset=-1).tolist() == [[1], [0]]

@@ -337,3 +337,19 @@ def test_dask_backed_data_stays_lazy(cube, call):
         result = call(lazy)
     assert result.chunks is not None
     assert_identical(result.compute(scheduler="synchronous"), call(cube))
+
+
+def test_attributes_of_any_nesting_are_compared():
+    def attrs(last):
+        same = {"a": np.arange(3), "b": [np.ones(2), {"c": np.nan}]}
+        return {"same": same, "differs": {"a": np.array([1, last])}, "ragged": [np.ones(last), 1]}
+
+    x, y = (xr.DataArray([1, 2], attrs=attrs(last)) for last in (2, 3))
+    assert list(fastops.equal(x, y).attrs) == ["same"]
+
+
+@pytest.mark.parametrize("q", [0.25, [0.25, 1]])
+def test_a_quantile_of_quantiles(q):
+    x = xr.DataArray(np.arange(12.0).reshape(3, 4), dims=("a", "b"))
+    got = fastops.nanquantile(fastops.nanquantile(x, 0.5, "a"), q, "b")
+    xr.testing.assert_identical(got, x.quantile(0.5, "a").quantile(q, "b"))

@@ -28,6 +28,7 @@ class Statistic(NamedTuple):
     method: str = "linear"
     takes_q: bool = False  # the caller chose q
     q_shape: tuple[int, ...] = ()
+    nodata_dtype: str = ""  # keeps 5 and a duration of 5 apart, which compare equal
     nodata: Any = None
     indexed: bool = False
     mad_scale: float | None = None  # set for the median absolute deviation

@@ -13,9 +13,6 @@ from fastops._cpu.targets import load_loops
 if TYPE_CHECKING:
     from fastops._cpu.loops import DirectLoops, Loop
 
-# With fewer items, the ufunc itself is done before NumPy's iterator is set up for our loops.
-LOOP_ITEMS = 8192
-
 _BYTE_SECONDS = 9e-12  # in the cache, where it decides whether threads pay
 _LOG_SECONDS = {"f": 0.4e-9, "c": 30e-9}
 
@@ -50,10 +47,13 @@ def find_loop(op: Elementwise, dtypes: tuple[DType, ...], x_dtype: DType) -> "Lo
 
 
 def _loop_for(op: Elementwise, dtypes: tuple[DType, ...] | None, inputs: Any) -> "Loop | None":
+    """None leaves the call to the ufunc itself: text, times, long doubles and rare casts."""
     given = [x.dtype for x in inputs if isinstance(x, ndarray)]
     if dtypes is None or any(dtype.kind not in "biufc" for dtype in given):
         return None
-    return find_loop(op, dtypes, native(given[0]))
+    loop = find_loop(op, dtypes, native(given[0]))
+    arrays = ((at, x.dtype) for at, x in enumerate(inputs) if isinstance(x, ndarray))
+    return loop if loop and all(loop.reads(*array) for array in arrays) else None
 
 
 def _choose_loop(op: Elementwise, *inputs: Any) -> "Loop | None":
@@ -72,13 +72,13 @@ def direct_loops(op: Elementwise) -> "DirectLoops":
 
 def map_items(op: Elementwise, plan: MapPlan, inputs: tuple[Any, ...], out: ndarray | None) -> Any:
     """The result, which is not empty. A 0-d one may be a NumPy scalar."""
-    if out is None and (result := direct_loops(op).run(inputs)) is not None:
+    if (result := direct_loops(op).run(inputs, out)) is not None:
         return result
-    is_large = (plan.size or 0) >= LOOP_ITEMS
-    if (is_large or op.fills_with_zeros) and (loop := _loop_for(op, plan.loop_dtypes, inputs)):
+    if loop := _loop_for(op, plan.loop_dtypes, inputs):
         arrays = tuple(
             x if isinstance(x, ndarray) else np.array(x, dtype)
             for x, dtype in zip(inputs, loop.dtypes, strict=False)
         )
-        return loop.run(arrays, out)
+        if (result := loop.run(arrays, out)) is not None:  # else NumPy says that it is too large
+            return result
     return op.ufunc(*inputs) if out is None else op.ufunc(*inputs, out)

@@ -42,12 +42,19 @@ def bind(plan: Plan) -> Callable[[ndarray, ndarray], Any]:
     return partial(kernel.values, plan.kept_axes, plan.shape, plan.formula.result_dtype)
 
 
-def select(plan: Plan, x: ndarray, mask: ndarray | None, q: ndarray, marks_empty: bool) -> Selected:
-    """Reduce an array that is not empty."""
+def select(
+    plan: Plan,
+    x: ndarray,
+    mask: ndarray | None,
+    q: ndarray,
+    marks_empty: bool,
+    empty: Callable[..., ndarray],
+) -> Selected:
+    """Reduce an array that is not empty. `empty` allocates the outputs."""
     formula, order = plan.formula, plan.kept_axes
-    values = np.empty(plan.shape, formula.result_dtype)
-    indices = np.empty(plan.lanes_shape, INT64) if plan.indexed else None
-    is_empty = np.empty(plan.lanes_shape, BOOL) if marks_empty else None
+    values = empty(plan.shape, formula.result_dtype)
+    indices = empty(plan.lanes_shape, INT64) if plan.indexed else None
+    is_empty = empty(plan.lanes_shape, BOOL) if marks_empty else None
     if len(order) > 1 and not x.flags.c_contiguous:
         order = _memory_order(x, order)
     attempt = 0

@@ -1,31 +1,43 @@
 """Chooses the instruction set, and loads the kernels built for it."""
 
-import importlib
 import os
 from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, cast
 
-from numpy._core._multiarray_umath import __cpu_features__
+from fastops._core.imports import load
+
+try:
+    from fastops._cpu.processor import feature_words
+except ModuleNotFoundError:
+    raise ImportError(
+        f"the fastops in {os.path.dirname(os.path.dirname(__file__))} has no compiled kernels. "
+        "If that is a checkout, run `pip install -e .` there, or start Python elsewhere."
+    ) from None
 
 if TYPE_CHECKING:
     from fastops._cpu.kernels import Kernels
     from fastops._cpu.loops import Loops
 
-_AVX2 = ("AVX2", "FMA3", "F16C", "POPCNT")
-_NEEDS = {
-    "baseline": (),
-    "avx2": _AVX2,
-    "avx512": (*_AVX2, "AVX512F", "AVX512BW", "AVX512CD", "AVX512DQ", "AVX512VL"),
+# The bits that x86-64-v3 and v4 stand for. The compiler may use any of these instructions.
+_AVX2 = {
+    # SSE3, SSSE3, FMA, CMPXCHG16B, SSE4.1, SSE4.2, MOVBE, POPCNT, OSXSAVE, AVX and F16C
+    "1.ecx": (0, 9, 12, 13, 19, 20, 22, 23, 27, 28, 29),
+    "7.ebx": (3, 5, 8),  # BMI1, AVX2 and BMI2
+    "80000001.ecx": (0, 5),  # LAHF and LZCNT
+    "xcr0": (1, 2),  # the system saves the vector registers
 }
+_AVX512 = {"7.ebx": (16, 17, 28, 30, 31), "xcr0": (5, 6, 7)}  # F, DQ, CD, BW and VL
+_NEEDS = {"baseline": (), "avx2": (_AVX2,), "avx512": (_AVX2, _AVX512)}
 
 
 def available_targets() -> list[str]:
     """What this processor can run, worst first. Loading any other would crash the process."""
+    words = feature_words()
     return [
         target
-        for target, features in _NEEDS.items()
-        if all(__cpu_features__.get(feature) for feature in features)
+        for target, levels in _NEEDS.items()
+        if all(words[word] >> bit & 1 for level in levels for word in level for bit in level[word])
         and find_spec(f"fastops._cpu._{target}_32")
     ]
 
@@ -35,13 +47,7 @@ def _choose_target() -> str:
     order = list(_NEEDS)
     if cap not in order:
         raise ValueError(f"FASTOPS_CPU={cap!r} must be one of {', '.join(order)}")
-    usable = [target for target in available_targets() if order.index(target) <= order.index(cap)]
-    if not usable:
-        raise ImportError(
-            f"the fastops in {os.path.dirname(os.path.dirname(__file__))} has no compiled kernels. "
-            "If that is a checkout, run `pip install -e .` there, or start Python elsewhere."
-        )
-    return usable[-1]
+    return [target for target in available_targets() if order.index(target) <= order.index(cap)][-1]
 
 
 _target = _choose_target()
@@ -68,9 +74,12 @@ def get_instruction_set() -> str:
 
 @cache
 def load_loops() -> "Loops":
-    return cast("Loops", importlib.import_module(f"fastops._cpu._{_target}_loops"))
+    return cast("Loops", load(f"fastops._cpu._{_target}_loops"))
 
 
 @cache
 def load_kernels(key_bytes: int) -> "Kernels":
-    return cast("Kernels", importlib.import_module(f"fastops._cpu._{_target}_{8 * key_bytes}"))
+    return cast("Kernels", load(f"fastops._cpu._{_target}_{8 * key_bytes}"))
+
+
+load("fastops._cpu.scheduler")  # threadpoolctl looks among the libraries that are loaded

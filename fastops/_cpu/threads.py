@@ -1,16 +1,15 @@
-"""The thread count, and the pool whose threads help the calling one."""
+"""The thread count."""
 
 import os
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import Any
 
 from fastops._core.arguments import as_integer
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+from fastops._core.imports import when_imported
+from fastops._cpu.quota import usable_cpus
 
 MAX_THREADS = 1024
 
@@ -24,11 +23,13 @@ def _default_count() -> int:
             )
         return int(own)
     # OpenMP allows a list, one count for each level of nesting. The rest is not ours to refuse.
-    shared = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    if shared.isdecimal() and int(shared) > 0:
-        return min(int(shared), MAX_THREADS)
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, MAX_THREADS)
+    for shared in (
+        os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip(),
+        os.environ.get("PYTHON_CPU_COUNT", "").strip(),
+    ):
+        if shared.isdecimal() and int(shared) > 0:
+            return min(int(shared), MAX_THREADS)
+    return min(usable_cpus(), MAX_THREADS)
 
 
 _count = _default_count()
@@ -38,8 +39,9 @@ _alone: ContextVar[bool] = ContextVar("fastops_single_thread", default=False)
 def get_num_threads() -> int:
     """Return the most threads that one call may use.
 
-    The default is ``FASTOPS_NUM_THREADS``, else ``OMP_NUM_THREADS``, else the number of CPUs that
-    the process may run on. Small inputs use fewer.
+    The default is ``FASTOPS_NUM_THREADS``, else ``OMP_NUM_THREADS``, else ``PYTHON_CPU_COUNT``,
+    else the number of CPUs that the process may use, within its container's quota. Small inputs use
+    fewer.
 
     Returns
     -------
@@ -89,21 +91,24 @@ def single_thread() -> Iterator[None]:
         _alone.reset(token)
 
 
-@lru_cache(maxsize=1)
-def _pool(size: int) -> "ThreadPoolExecutor":
-    from concurrent.futures import ThreadPoolExecutor  # takes milliseconds to import
+def _register_with(threadpoolctl: Any) -> None:
+    if not hasattr(threadpoolctl, "register"):  # versions before 3.2 know only their own libraries
+        return
 
-    return ThreadPoolExecutor(size, thread_name_prefix="fastops")
+    class Controller(threadpoolctl.LibController):  # type: ignore[misc]
+        user_api = internal_api = "fastops"
+        filename_prefixes, check_symbols = ("scheduler.",), ("fastops_scheduler",)
+
+        def get_num_threads(self) -> int:
+            return _count
+
+        def set_num_threads(self, count: int) -> None:
+            set_num_threads(min(max(count, 1), MAX_THREADS))
+
+        def get_version(self) -> str:
+            return str(sys.modules["fastops"].__version__)
+
+    threadpoolctl.register(Controller)
 
 
-os.register_at_fork(after_in_child=_pool.cache_clear)
-
-
-def call_helpers(function: Callable[[], object], count: int) -> int:
-    """Ask for help, and return how many will come: none if no thread can start, as during exit."""
-    for called in range(count):
-        try:
-            _pool(max(_count - 1, 1)).submit(function)
-        except RuntimeError:
-            return called
-    return count
+when_imported("threadpoolctl", _register_with)

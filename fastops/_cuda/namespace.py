@@ -47,6 +47,9 @@ class Namespace:
     def asarray(self, x: DeviceArray) -> DeviceArray:
         return x
 
+    def iscomplexobj(self, x: DeviceArray) -> bool:
+        return x.dtype.kind == "c"
+
     def full(self, shape: tuple[int, ...], value: Any, dtype: DType) -> DeviceArray:
         return map_into(self._queue, "astype", (np.array(value, dtype),), self.empty(shape, dtype))
 

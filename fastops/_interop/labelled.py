@@ -5,16 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fastops._core.dtypes import DType, cast_nodata, native, ordered_kind
+from fastops._core.dtypes import ordered_kind
+from fastops._core.markers import held_by
 from fastops._core.op import Reduction
-
-
-def held_by(dtype: DType, marker: Any) -> Any:
-    """A marker of missing data as a scalar of `dtype`, or None if no such scalar equals it."""
-    try:
-        return cast_nodata(marker, native(dtype))
-    except ValueError:
-        return None
 
 
 def share_nodata(op: Reduction, dtypes: list[Any]) -> list[Reduction]:
@@ -36,8 +29,21 @@ def _suits(dtype: Any, nodata: Any) -> bool:
         return False
 
 
-def matches(data: Any, marker: Any) -> Any:
-    return data != data if marker != marker else data == marker
+def _are_equal(first: Any, second: Any) -> bool:
+    """For attributes, which may be any nest of containers and arrays."""
+    if first is second:
+        return True
+    if isinstance(first, Mapping) and isinstance(second, Mapping):
+        return first.keys() == second.keys() and all(_are_equal(first[k], second[k]) for k in first)
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return len(first) == len(second) and all(map(_are_equal, first, second))
+    try:
+        one, other = np.array(first, object), np.array(second, object)
+        return one.shape == other.shape and bool(
+            np.all((one == other) | (one != one) & (other != other))
+        )
+    except (TypeError, ValueError):  # what cannot be compared is not known to agree
+        return False
 
 
 def agreed(attributes: Iterable[Mapping[Any, Any]]) -> dict[Any, Any]:
@@ -46,9 +52,7 @@ def agreed(attributes: Iterable[Mapping[Any, Any]]) -> dict[Any, Any]:
     for attrs in attributes:
         for key, value in attrs.items():
             first = result.setdefault(key, value)
-            if first is not value and not np.array_equal(
-                np.array(first, object), np.array(value, object)
-            ):
+            if not _are_equal(first, value):
                 del result[key]
     return result
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.ma import MaskedArray
 
 from fastops._core.containers import Adapter, as_operand, refuse_attached
-from fastops._core.dtypes import native
+from fastops._core.dtypes import DType, native
 from fastops._core.op import Elementwise, Reduction
 from fastops._cpu.backend import CPU
 
@@ -22,11 +22,23 @@ def _split(x: Any, name: str) -> tuple[Any, Any]:
     return np.asarray(x), None if mask is np.ma.nomask else mask
 
 
-def _with_mask(values: np.ndarray, mask: np.ndarray) -> Any:
+def _with_mask(values: np.ndarray, mask: np.ndarray, fill_value: Any = None) -> Any:
     """For a new mask of the right shape. The constructor takes twice as long."""
     masked: Any = values.view(MaskedArray)
     masked._mask = mask
+    if fill_value is not None:  # the setter would refuse a narrow dtype's default
+        masked._fill_value = np.array(fill_value)
     return masked
+
+
+def _chosen_fill_value(x: Any, dtype: DType) -> Any:
+    """That of an input, if the result's dtype can take it. Reading `fill_value` would set it."""
+    fill = getattr(x, "_fill_value", None)
+    if fill is None or dtype == native(x.dtype):
+        return fill
+    if dtype.kind in "mMb" or not np.can_cast(x.dtype, dtype):
+        return None
+    return None if fill == np.ma.default_fill_value(x.dtype) else fill.astype(dtype)
 
 
 class MaskedAdapter(Adapter):
@@ -36,10 +48,7 @@ class MaskedAdapter(Adapter):
         values, indices, is_empty = op.select(CPU, *_split(x, "x"), True)
         if is_empty.shape != values.shape:
             is_empty = np.full(values.shape, is_empty)
-        masked = _with_mask(values, is_empty)
-        if x._fill_value is not None and values.dtype == native(x.dtype):
-            # The setter would refuse a narrow dtype's default.
-            masked._fill_value = np.array(x._fill_value)
+        masked = _with_mask(values, is_empty, _chosen_fill_value(x, values.dtype))
         return (masked,) if indices is None else (masked, indices)
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
@@ -54,7 +63,14 @@ class MaskedAdapter(Adapter):
         for mask in masks:
             if mask is not None:
                 hidden |= mask
-        return _with_mask(values, hidden)
+        if op.ufunc is np.log:  # NumPy masks what lies outside its domain
+            with np.errstate(invalid="ignore"):
+                hidden |= data[0] <= 0
+        first = next(x for x in inputs if isinstance(x, MaskedArray))
+        return _with_mask(values, hidden, _chosen_fill_value(first, values.dtype))
+
+    def keeps_kind_in_numpy(self, x: Any) -> bool:
+        return type(x) is MaskedArray and x.baseclass is np.ndarray
 
     def check_out(self, out: Any, output: Any) -> None:
         super().check_out(out, output)

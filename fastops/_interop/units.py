@@ -1,10 +1,25 @@
 """astropy and pint quantities: order statistics keep the unit."""
 
+import math
 from typing import Any
+
+import numpy as np
 
 from fastops._core.containers import Adapter
 from fastops._core.op import Elementwise, Reduction
 from fastops._dispatch import apply, unbox
+
+
+def _pint_difference(x: Any) -> Any:
+    """The unit of a difference: delta degrees for Celsius, and dB for dBm."""
+    quantity = type(x)
+    zero, one, two = (quantity(float(n), x.units).to_root_units().magnitude for n in range(3))
+    if zero and math.isclose(one / zero, two / one):  # a logarithmic scale
+        for unit in ("decibel", "neper", "octave", "decade"):
+            if math.isclose(one / zero, quantity(1.0, unit).to_root_units().magnitude):
+                return unit
+        raise TypeError(f"pint has no unit for a difference of {x.units}: convert x to decibels")
+    return (quantity(1.0, x.units) - quantity(1.0, x.units)).units
 
 
 class UnitAdapter(Adapter):
@@ -15,9 +30,7 @@ class UnitAdapter(Adapter):
         values, *indices = apply(op, (x.magnitude if is_pint else x.value,))
         is_spread = op.statistic.mad_scale is not None
         if is_pint:
-            # A spread of Celsius is in delta degrees, the unit of a difference.
-            one = type(x)(1.0, x.units)
-            return type(x)(unbox(values), (one - one).units if is_spread else x.units), *indices
+            return type(x)(unbox(values), _pint_difference(x) if is_spread else x.units), *indices
         if is_spread:  # not a Latitude or a magnitude in some band, but a difference of two
             zero = x.__class__(0, x.unit) if hasattr(x.unit, "physical_unit") else 0 * x.unit
             return values << (zero - zero).unit, *indices
@@ -27,6 +40,9 @@ class UnitAdapter(Adapter):
         raise TypeError(
             f"{op.name} would drop the unit of a quantity. Pass its values in the unit you want."
         )
+
+    def keeps_kind_in_numpy(self, x: Any) -> bool:
+        return not (isinstance(x, np.ndarray) and hasattr(x, "mask"))  # astropy's own, for a Masked
 
     def check_out(self, out: Any, output: Any) -> None:
         super().check_out(out, output)

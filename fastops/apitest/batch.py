@@ -26,6 +26,7 @@ class Settings(NamedTuple):
     places: list[Place]  # one for each worker
     timeout: float
     log_dir: Path | None
+    files: list[Path]  # that the configs were read from
 
     @property
     def mode(self) -> str:
@@ -40,7 +41,7 @@ def run_batch(lines: list[Line], settings: Settings) -> bool:
     with ExitStack() as stack:
         log = None
         if settings.log_dir is not None:
-            log = LogFolder(settings.log_dir, settings.mode, settings.timeout)
+            log = LogFolder(settings.log_dir, settings.mode, settings.timeout, settings.files)
             stack.callback(log.close)
         pending = []
         for line in lines:

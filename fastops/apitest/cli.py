@@ -44,7 +44,10 @@ def _run(parser: argparse.ArgumentParser, flags: argparse.Namespace) -> int:
         parser.error("choose one of --accuracy and --paddle_only")
     if flags.accuracy is False and flags.paddle_only is False:
         parser.error("--accuracy and --paddle_only are both off, which leaves nothing to do")
-    if not (lines := _lines(flags)):
+    files = _files(flags)
+    lines = list(sources.lines_of(flags.api_config or "", "--api_config"))
+    lines += [line for path in files for line in sources.lines_of_file(path)]
+    if not lines:
         raise OSError("no configs to run: there are only blank lines and comments")
     accuracy = not flags.paddle_only and flags.accuracy is not False
     devices = [HOST] if flags.test_cpu or not flags.gpu_ids else _gpus(flags.gpu_ids)
@@ -53,17 +56,15 @@ def _run(parser: argparse.ArgumentParser, flags: argparse.Namespace) -> int:
         devices * flags.num_workers_per_gpu,
         flags.timeout,
         flags.log_dir,
+        files,
     )
     return 0 if run_batch(lines, settings) else 1
 
 
-def _lines(flags: argparse.Namespace) -> list[sources.Line]:
-    if flags.api_config is not None:
-        return list(sources.lines_of(flags.api_config, "--api_config"))
-    paths = [flags.api_config_file]
+def _files(flags: argparse.Namespace) -> list[Path]:
     if flags.api_config_file_pattern is not None:
-        paths = list(dict.fromkeys(sources.matching_files(flags.api_config_file_pattern)))
-    return [line for path in paths for line in sources.lines_of_file(path)]
+        return list(dict.fromkeys(sources.matching_files(flags.api_config_file_pattern)))
+    return [] if flags.api_config_file is None else [flags.api_config_file]
 
 
 def _gpus(ids: list[int]) -> list[Place]:

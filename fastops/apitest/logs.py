@@ -17,9 +17,13 @@ class _Record(NamedTuple):
 
 
 class LogFolder:
-    """The checkpoint is the truth. The other files follow it, with each config's latest outcome."""
+    """The checkpoint is the truth. The other files follow it, with each config's latest outcome.
 
-    def __init__(self, folder: Path, mode: str, timeout: float) -> None:
+    A file with a line that no run here wrote is somebody else's, and is only ever added to. One of
+    the run's `inputs` is not touched.
+    """
+
+    def __init__(self, folder: Path, mode: str, timeout: float, inputs: list[Path]) -> None:
         self._folder, self._mode, self._timeout = folder, mode, timeout
         self._checkpoint = folder / "checkpoint.jsonl"
         folder.mkdir(parents=True, exist_ok=True)
@@ -28,12 +32,27 @@ class LogFolder:
         if content and not content.endswith("\n"):
             _append(self._checkpoint, "")
         self._latest: dict[str, _Record] = {}
+        written: dict[Outcome, set[str]] = {outcome: set() for outcome in Outcome}
         for line in content.split("\n"):
             with suppress(ValueError, TypeError):  # cut short by a kill, so its case runs again
                 record = _Record(**json.loads(line))
-                Outcome(record.outcome)
+                written[Outcome(record.outcome)].add(_as_written(record.config))
                 self._latest[record.config] = record
         self._earlier = dict(self._latest)
+        self._files: dict[Outcome, Path] = {}
+        self._foreign: dict[Outcome, set[str]] = {}  # their lines
+        self._unfinished: set[Outcome] = set()  # whose last line has no end
+        for outcome in Outcome:
+            path = folder / f"api_config_{outcome.name.lower()}.txt"
+            if path.exists():
+                if any(map(path.samefile, inputs)):
+                    continue
+                lines = path.read_bytes().decode("utf-8", "replace").split("\n")
+                if not written[outcome] or not written[outcome].issuperset(filter(None, lines)):
+                    self._foreign[outcome] = {line.strip() for line in lines}
+                if lines[-1]:
+                    self._unfinished.add(outcome)
+            self._files[outcome] = path
 
     def recall(self, config: str) -> Verdict | None:
         """The verdict of an earlier run, if it still holds."""
@@ -50,20 +69,27 @@ class LogFolder:
     def add(self, config: str, verdict: Verdict) -> None:
         record = _Record(config, self._mode, self._timeout, verdict.outcome.value, verdict.cause)
         _append(self._checkpoint, json.dumps(record._asdict()))
-        _append(self._file_of(verdict.outcome), config)
         self._latest[config] = record
+        outcome = verdict.outcome
+        present = self._foreign.get(outcome, set())
+        if outcome in self._files and _as_written(config) not in present:
+            _append(self._files[outcome], "\n" * (outcome in self._unfinished) + config)
+            self._unfinished.discard(outcome)
+            present.add(_as_written(config))
 
     def close(self) -> None:
         """Drop the entries that repeat, or whose outcome has changed."""
-        for outcome in Outcome:
-            path = self._file_of(outcome)
+        for outcome, path in self._files.items():
+            if outcome in self._foreign:
+                continue
             if configs := [r.config for r in self._latest.values() if r.outcome == outcome.value]:
                 path.write_text("\n".join(configs) + "\n", "utf-8", "backslashreplace")
             else:
                 path.unlink(missing_ok=True)
 
-    def _file_of(self, outcome: Outcome) -> Path:
-        return self._folder / f"api_config_{outcome.name.lower()}.txt"
+
+def _as_written(config: str) -> str:
+    return config.encode("utf-8", "backslashreplace").decode()
 
 
 def _append(path: Path, line: str) -> None:

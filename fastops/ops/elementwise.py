@@ -7,11 +7,11 @@ from numpy import ndarray
 
 from fastops._core.arguments import as_flag
 from fastops._core.backend import Backend
-from fastops._core.containers import as_operands, find_adapter
+from fastops._core.containers import find_adapter
 from fastops._core.op import PYTHON_SCALARS, public
 from fastops._cpu.backend import CPU
 from fastops._cpu.elementwise import direct_loops
-from fastops._dispatch import apply, apply_into, unbox
+from fastops._dispatch import apply, apply_into, as_plain_call, call_in_graph, is_compiling, unbox
 from fastops.ops.elementwise_rule import Ufunc
 
 
@@ -24,7 +24,7 @@ class Log(Ufunc):
     ) -> Any:
         xp, x = backend.xp, inputs[0]
         with np.errstate(all="ignore"):  # the forward pass has reported zeros already
-            return xp.asarray(xp.divide(grad, xp.conjugate(x) if x.dtype.kind == "c" else x))
+            return xp.asarray(xp.divide(grad, xp.conjugate(x) if xp.iscomplexobj(x) else x))
 
 
 _LOG = Log("log", np.log)
@@ -46,14 +46,16 @@ _READY = PYTHON_SCALARS | {ndarray}
 
 
 def _map(op: Ufunc, inputs: tuple[Any, ...], out: Any, name: str | None) -> Any:
-    if out is None and (result := direct_loops(op).run(inputs)) is not None:
+    if type(inputs[0]) is not ndarray and is_compiling(inputs):
+        return call_in_graph(op.name, inputs, op.keywords() | {"out": out})
+    if (result := direct_loops(op).run(inputs, out)) is not None:
         return result
     if type(inputs[0]) is not ndarray or type(inputs[-1]) not in _READY:
         if find_adapter(type(inputs[0])) or find_adapter(type(inputs[-1])):
             if out is None:
                 return unbox(apply(op, inputs, name)[0])
             return apply_into(op, inputs, name, (out,))[0]
-        inputs = as_operands(inputs)
+        _, inputs = as_plain_call(op, inputs)
     if out is None:
         result = op.map(CPU, inputs, None)
         return result if type(result) is not ndarray or result.ndim else result[()]

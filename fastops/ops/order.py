@@ -1,13 +1,13 @@
 """Medians, quantiles and the median absolute deviation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
 from numpy import ndarray
 
 from fastops._core.op import public
 from fastops._cpu.backend import CPU
-from fastops._dispatch import apply, apply_into, unbox
+from fastops._dispatch import apply, apply_into, call_in_graph, is_compiling, unbox
 from fastops.ops.order_arguments import mad_op, median_op, quantile_op
 from fastops.ops.order_rule import OrderStatistic, direct_selection
 
@@ -21,7 +21,23 @@ class IndexedValues(NamedTuple):
     indices: Any
 
 
-def _reduce(op: OrderStatistic, x: Any, out: Any, name: str | None) -> Any:
+def _reduce_in_graph(x: Any, out: Any, function: str, *values: Any) -> Any:
+    own = ("method", "q") if "quantile" in function else ("scale" if "mad" in function else "mode",)
+    keywords = dict(zip(("axis", "keepdim", "keepdims", "nodata", *own), values, strict=True))
+    result = call_in_graph(function, (x,), keywords | {"out": out})
+    return IndexedValues(*result) if isinstance(result, tuple) else result
+
+
+def _reduce(
+    make_op: Callable[..., OrderStatistic],
+    arguments: tuple[Any, ...],
+    x: Any,
+    out: Any,
+    name: str | None,
+) -> Any:
+    if type(x) is not ndarray and is_compiling((x,)):
+        return _reduce_in_graph(x, out, *arguments)
+    op = make_op(*arguments)
     if out is None and type(x) is ndarray:
         direct = direct_selection(op.statistic, x.shape, x.dtype)
         if direct and (values := direct(x, op.q)) is not None:
@@ -97,7 +113,7 @@ def nanmedian(
     >>> fastops.nanmedian(np.empty((0, 3)), axis=0)
     array([nan, nan, nan])
     """
-    return _reduce(median_op("nanmedian", axis, keepdim, keepdims, nodata, mode), x, out, name)
+    return _reduce(median_op, ("nanmedian", axis, keepdim, keepdims, nodata, mode), x, out, name)
 
 
 @public
@@ -159,7 +175,7 @@ def median(
     >>> fastops.median(np.array([7, 0, 0, 9], np.uint16), nodata=0)
     np.float64(8.0)
     """
-    return _reduce(median_op("median", axis, keepdim, keepdims, nodata, mode), x, out, name)
+    return _reduce(median_op, ("median", axis, keepdim, keepdims, nodata, mode), x, out, name)
 
 
 @public
@@ -220,8 +236,8 @@ def nanquantile(
     >>> fastops.nanquantile([1.0, 2.0, np.inf], 0.5)
     np.float64(2.0)
     """
-    op = quantile_op("nanquantile", axis, keepdim, keepdims, nodata, method, q)
-    return _reduce(op, x, out, name)
+    arguments = "nanquantile", axis, keepdim, keepdims, nodata, method, q
+    return _reduce(quantile_op, arguments, x, out, name)
 
 
 @public
@@ -284,8 +300,8 @@ def quantile(
     >>> fastops.quantile([10, 20, 30, 40], [0.25, 0.75], method="nearest")
     array([20, 30])
     """
-    op = quantile_op("quantile", axis, keepdim, keepdims, nodata, method, q)
-    return _reduce(op, x, out, name)
+    arguments = "quantile", axis, keepdim, keepdims, nodata, method, q
+    return _reduce(quantile_op, arguments, x, out, name)
 
 
 @public
@@ -340,4 +356,4 @@ def nanmad(
     >>> fastops.nanmad([1.0, 2.0, np.nan, 4.0, 1000.0])
     np.float64(1.5)
     """
-    return _reduce(mad_op("nanmad", axis, keepdim, keepdims, nodata, scale), x, out, name)
+    return _reduce(mad_op, ("nanmad", axis, keepdim, keepdims, nodata, scale), x, out, name)

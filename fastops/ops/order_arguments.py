@@ -121,6 +121,7 @@ def _clean_quantiles(q: Any, name: str) -> ndarray:
                 twin = name.replace("quantile", "percentile")
                 hint = f". For percentages, use fastops.numpy.{twin}"
             raise ValueError(f"q={wrong[0]} must be from 0 to 1{hint}")
+    values += 0.0  # -0.0 would pass for 0.0 in a cache, and then show in labels
     return values
 
 

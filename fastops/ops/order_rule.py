@@ -94,7 +94,8 @@ def _empty_lane_value(plan: Plan) -> Any:
 
 def _select_from_nothing(xp: Any, plan: Plan, marks_empty: bool) -> Selected:
     dtype = plan.formula.result_dtype
-    fill = missing_value(dtype) if marks_empty else _empty_lane_value(plan)
+    is_marked = marks_empty and plan.formula.nodata is None
+    fill = missing_value(dtype) if is_marked else _empty_lane_value(plan)
     return (
         xp.full(plan.shape, 0 if fill is None else fill, dtype),
         xp.full(plan.lanes_shape, 0, INT64) if plan.indexed else None,

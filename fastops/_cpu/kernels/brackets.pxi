@@ -156,9 +156,9 @@ cdef intp list_windows(
     return count
 
 
-cdef int plan_from_sample(
+cdef void plan_from_sample(
     const Job* job, const Layout* layout, Plan* plan, intp present, key_t* spare
-) except -1 nogil:
+) noexcept nogil:
     """Choose the first brackets from the sample in `plan.store`, of which so many are present."""
     cdef intp starts[FEW_QUANTILES]
     cdef intp stops[FEW_QUANTILES]
@@ -203,7 +203,6 @@ cdef int plan_from_sample(
             )
         if tied_high:
             add_bracket(layout, plan, high, high, 0)
-    return 0
 
 
 cdef inline bint learn(Region* region, intp rank, key_t cut, intp below) noexcept nogil:
@@ -222,7 +221,8 @@ cdef inline bint learn(Region* region, intp rank, key_t cut, intp below) noexcep
     return True
 
 
-cdef int narrow_regions(Plan* plan) except -1 nogil:
+cdef bint narrow_regions(Plan* plan) noexcept nogil:
+    """False if the counts of two passes contradict each other."""
     cdef Bracket* bracket
     cdef Region* region
     cdef intp through
@@ -237,22 +237,19 @@ cdef int narrow_regions(Plan* plan) except -1 nogil:
             consistent &= learn(region, plan.ranks[i], bracket.low, bracket.tally.below)
             if bracket.high < KEY_MAX:
                 consistent &= learn(region, plan.ranks[i], bracket.high + 1, through)
-    if not consistent:
-        raise RuntimeError("x changed while it was being read")
-    return 0
+    return consistent
 
 
-cdef int select_kept(Plan* plan, Bracket* bracket, key_t* spare) except -1 nogil:
+cdef void select_kept(Plan* plan, Bracket* bracket, key_t* spare) noexcept nogil:
     """Find the ranks that lie in a kept bracket."""
     cdef Wanted rest = Wanted(plan.ranks, plan.keys, plan.rank_count, 0)
     if bracket.kept == NULL:
-        return 0
+        return
     take_below(&rest, bracket.tally.below)
     cdef Wanted wanted = take_below(&rest, bracket.tally.inside)
     quickselect(bracket.kept, spare, bracket.reserved, wanted, LIMITS.depth)
     for i in range(wanted.keys - plan.keys, rest.keys - plan.keys):
         plan.regions[i].low = plan.regions[i].high = plan.keys[i]
-    return 0
 
 
 cdef bint plan_from_regions(const Layout* layout, Plan* plan) noexcept nogil:

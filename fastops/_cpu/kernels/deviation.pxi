@@ -70,8 +70,8 @@ cdef void fold_across(
     fold(code[0], keys, lanes, centres[0], 0, 1)
 
 
-cdef int64_t scale_ticks(uint64_t doubled, double scale) except -1 nogil:
-    """doubled / 2 / scale to the nearest tick, by long division."""
+cdef int64_t scale_ticks(uint64_t doubled, double scale) noexcept nogil:
+    """doubled / 2 / scale to the nearest tick, by long division. Negative if that overflows."""
     if scale == 1:
         return round_to_even(doubled >> 1, doubled << 63, False)
     cdef int exponent = 0, bits
@@ -90,14 +90,13 @@ cdef int64_t scale_ticks(uint64_t doubled, double scale) except -1 nogil:
         rest = (rest << bits) % divisor
         shift -= bits
     quotient = round_to_even(quotient >> 1, quotient << 63, rest != 0)
-    if shift > 0 or quotient >> 63:
-        raise ValueError(f"scale={scale} makes a deviation too long for timedelta64")
-    return quotient
+    return -1 if shift > 0 else <int64_t>quotient
 
 
-cdef int finish_deviations(
+cdef bint finish_deviations(
     Encoding code, Centres centres, Pairs pairs, intp lanes, double scale, char* out
-) except -1 nogil:
+) noexcept nogil:
+    """False if a time overflows."""
     cdef double middle
     cdef uint64_t doubled
     if code.kind == FLOAT:
@@ -109,7 +108,7 @@ cdef int finish_deviations(
             (<key_t*>out)[i] = float_bits(
                 <real_t>(middle / scale / headroom(centres.value[i])), code.infinity
             )
-        return 0
+        return True
     for i in range(lanes):
         # Over half of the items lie within half the range of the centre, so this cannot wrap.
         doubled = <ukey_t>(
@@ -124,4 +123,6 @@ cdef int finish_deviations(
             (<key_t*>out)[i] = KEY_MIN
         else:
             (<key_t*>out)[i] = scale_ticks(doubled, scale)
-    return 0
+            if (<key_t*>out)[i] < 0:
+                return False
+    return True

@@ -124,10 +124,10 @@ cdef class Digits(Scratch):
         cdef Pairs pairs = self.located(counts, qs, keys)
         cdef intp count = cnp.PyArray_SIZE(qs) * self.lanes
         cdef char* out = output_data(results, count, recipe.result_size)
-        if self.folded:
-            finish_deviations(recipe.code, self.centres, pairs, self.lanes, recipe.scale, out)
-        else:
+        if not self.folded:
             write_part(recipe, pairs, count, out)
+        elif not finish_deviations(recipe.code, self.centres, pairs, self.lanes, recipe.scale, out):
+            raise_for(TIME_OVERFLOW, recipe)
 
     def count(
         self, cnp.ndarray x not None, cnp.ndarray mask, tuple kept_axes not None,

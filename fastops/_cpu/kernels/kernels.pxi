@@ -7,10 +7,10 @@ from cpython.ref cimport Py_INCREF
 from libc.math cimport INFINITY, NAN, fabs, frexp, ldexp, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport labs
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
-from fastops._cpu.crew cimport Task, acquire, release, threads_for
-from fastops._cpu.spares cimport borrow, give_back
+from fastops._cpu.scheduler cimport Task, acquire, release, should_stop, threads_for
+from fastops._cpu.scratch_cache cimport borrow, give_back
 
 cnp.import_array()
 
@@ -52,6 +52,8 @@ include "load.pxi"
 # Select: from keys to the keys of some ranks
 include "passes.pxi"
 include "network.pxi"
+include "sample.pxi"
+include "sort.pxi"
 include "quickselect.pxi"
 
 # Finish: from ranks and their keys to results

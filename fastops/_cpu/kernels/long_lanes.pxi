@@ -113,20 +113,19 @@ cdef class LongLanes(Selector):
         cdef intp spares = spare_size(&layout, 0) + (self.settlers - 1) * spare_size(&layout, 1)
         return batch * layout.store_size + spares
 
-    cdef int open(self, intp stop) except -1 nogil:
+    cdef void open(self, intp stop) noexcept nogil:
         self.folded = self.counted = False
         self.first_pass()
         self.counted = True
         for lane in range(self.lanes):
             census = self.plans[lane].census
             self.counts[lane] = lane_count(self.length - census.absent, census.poisoned)
-        return 0
 
-    cdef int refold(self) except -1 nogil:
+    cdef void refold(self) noexcept nogil:
         self.folded = True
-        return self.first_pass()
+        self.first_pass()
 
-    cdef int select(self, intp q_count) except -1 nogil:
+    cdef void select(self, intp q_count) noexcept nogil:
         cdef Plan* plan
         cdef Region anywhere
         cdef bint pending = True
@@ -144,6 +143,8 @@ cdef class LongLanes(Selector):
                 plan.regions[i] = anywhere
         while pending:
             self.settle()
+            if self.is_interrupted():
+                return
             pending = False
             for lane in range(self.lanes):
                 pending |= plan_from_regions(&self.layout, &self.plans[lane])
@@ -154,41 +155,37 @@ cdef class LongLanes(Selector):
             deal_keys(
                 &self.pairs, self.job.q_order, q_count, lane, self.lanes, plan.ranks, plan.keys
             )
-        return 0
 
-    cdef int find(self, int64_t* indices) except -1 nogil:
+    cdef void find(self, int64_t* indices) noexcept nogil:
         self.indices = indices
         for lane in range(self.lanes):
             indices[lane] = self.length
-        self.run(FIND, divide_up(self.length, self.slice_length), self.layout.threads)
+        self.run_phase(FIND, divide_up(self.length, self.slice_length), self.layout.threads)
         for lane in range(self.lanes):
             if indices[lane] == self.length:
-                raise RuntimeError("x changed while it was being read")
-        return 0
+                self.job.failure = INPUT_CHANGED
 
-    cdef int run(self, Phase phase, intp slices, int workers) except -1 nogil:
+    cdef void run_phase(self, Phase phase, intp slices, int workers) noexcept nogil:
         self.phase = phase
         if self.leads and slices:
-            with gil:
-                self.share(slices, workers)
+            self.share(slices, workers)
         else:
             for index in range(slices):
                 self.run_slice(0, index)
-        return 0
 
-    cdef int run_slice(self, int worker, intp index) except -1 nogil:
+    cdef void run_slice(self, int worker, intp index) noexcept nogil:
         cdef Scanner* scanner = &self.scanners[worker]
         cdef Plan* plan
         if self.phase == SETTLE:
             plan = &self.plans[index % self.lanes]
             if index // self.lanes < plan.bracket_count:
                 select_kept(plan, &plan.brackets[index // self.lanes], scanner.spare)
-            return 0
+            return
         cdef intp start = index * self.slice_length, count
         cdef intp stop = min(start + self.slice_length, self.length)
         cdef Source* source = &self.job.source
         if self.phase == FIND and self.all_found_before(start):
-            return 0
+            return
         while start < stop:
             count = min(self.block_length, stop - start)
             load_block(
@@ -201,9 +198,8 @@ cdef class LongLanes(Selector):
                 else:
                     self.search_run(scanner.block + lane * self.pitch, lane, start, count)
             start += count
-        return 0
 
-    cdef int first_pass(self) except -1 nogil:
+    cdef void first_pass(self) noexcept nogil:
         cdef intp size = self.layout.sample_size
         cdef Plan* plan
         self.load_samples()
@@ -215,7 +211,7 @@ cdef class LongLanes(Selector):
             else:
                 plan.census = Census(0, False)
             plan_from_sample(self.job, &self.layout, plan, present, self.scanners[0].spare)
-        return self.scan()
+        self.scan()
 
     cdef void load_samples(self) noexcept nogil:
         """One item from each of equal parts of every lane."""
@@ -239,7 +235,7 @@ cdef class LongLanes(Selector):
                     source, place.offset, place.mask_offset, &pattern, self.plans[lane].store + done
                 )
 
-    cdef int scan(self) except -1 nogil:
+    cdef void scan(self) noexcept nogil:
         cdef Scanner* scanner
         cdef Plan* plan
         for worker in range(self.layout.threads):
@@ -250,7 +246,7 @@ cdef class LongLanes(Selector):
                     scanner.progress[lane * MAX_BRACKETS + b] = Progress(
                         Tally(0, 0), NULL, NULL, False
                     )
-        self.run(SCAN, divide_up(self.length, self.slice_length), self.layout.threads)
+        self.run_phase(SCAN, divide_up(self.length, self.slice_length), self.layout.threads)
         for worker in range(self.layout.threads):
             scanner = &self.scanners[worker]
             for lane in range(self.lanes):
@@ -259,7 +255,6 @@ cdef class LongLanes(Selector):
                 plan.census.poisoned |= scanner.census[lane].poisoned
                 for b in range(plan.bracket_count):
                     hand_in(&plan.brackets[b], &scanner.progress[lane * MAX_BRACKETS + b])
-        return 0
 
     cdef inline void scan_run(self, Scanner* scanner, intp lane, intp count) noexcept nogil:
         cdef key_t* keys = scanner.block + lane * self.pitch
@@ -299,12 +294,16 @@ cdef class LongLanes(Selector):
             keys += step
             count -= step
 
-    cdef int settle(self) except -1 nogil:
+    cdef void settle(self) noexcept nogil:
         cdef intp most = 0
+        if self.is_interrupted():  # then the counts are only of a part
+            return
         for lane in range(self.lanes):
-            narrow_regions(&self.plans[lane])
+            if not narrow_regions(&self.plans[lane]):
+                self.job.failure = INPUT_CHANGED
+                return
             most = max(most, self.plans[lane].bracket_count)
-        return self.run(SETTLE, most * self.lanes, self.settlers)
+        self.run_phase(SETTLE, most * self.lanes, self.settlers)
 
     cdef bint all_found_before(self, intp position) noexcept nogil:
         cdef bint found = True

@@ -24,8 +24,8 @@ cdef class MediumLanes(Selector):
         if job.source.across or lanes_are_closer(&job.source):
             batch = clamp(ACROSS_BATCH_KEYS // length, CACHE_LINE // KEY_BYTES, MAX_ACROSS_ROW)
             batch &= -(CACHE_LINE // KEY_BYTES)
-        else:  # sorting takes the GIL once for each batch
-            batch = (PANEL_KEYS if self.sorts else ALONG_BATCH_KEYS) // self.pitch
+        else:
+            batch = ALONG_BATCH_KEYS // self.pitch
         batch = min(batch, job.budget // 2 // (self.pitch * KEY_BYTES))
         batch = clamp(batch, 1, job.source.lanes.size)
         if self.sorts:
@@ -44,13 +44,19 @@ cdef class MediumLanes(Selector):
             self.stage = self.take_keys(stage_keys(batch))
         return 0
 
-    cdef int open(self, intp stop) except -1 nogil:
+    cdef void open(self, intp stop) noexcept nogil:
         cdef Source* source = &self.job.source
         cdef Census census = Census(0, False)
-        load_block(
-            source, Span(&source.lanes, self.first, self.lanes),
-            Span(&source.positions, 0, self.length), self.panel, self.pitch, self.stage,
-        )
+        cdef Span part = Span(&source.positions, 0, 0)
+        while part.start < self.length:
+            if part.start and self.is_interrupted():
+                return
+            part.count = min(self.length - part.start, LIMITS.unbroken_keys)
+            load_block(
+                source, Span(&source.lanes, self.first, self.lanes), part, self.panel + part.start,
+                self.pitch, self.stage,
+            )
+            part.start += part.count
         for lane in range(self.lanes):
             census = take_census(&source.code, self.panel + lane * self.pitch, self.length)
             self.counts[lane] = lane_count(self.length - census.absent, census.poisoned)
@@ -58,16 +64,16 @@ cdef class MediumLanes(Selector):
         if self.sorts:
             if self.lanes == 1 and census.absent:
                 length = drop_absent(self.panel, length, <intp>self.counts[0])
-            sort_runs(self.panel, self.lanes, length, self.pitch)
-        return 0
+            for lane in range(self.lanes):
+                sort_keys(self.panel + lane * self.pitch, length, LIMITS.depth)
 
-    cdef int select(self, intp q_count) except -1 nogil:
+    cdef void select(self, intp q_count) noexcept nogil:
         cdef const intp* q_order = self.job.q_order
         cdef key_t* keys
         cdef intp count, length
         if self.sorts:
             read_ranks(self.panel, self.pitch, self.lanes, q_count, self.pairs)
-            return 0
+            return
         for lane in range(self.lanes):
             keys = self.panel + lane * self.pitch
             length = self.length
@@ -80,22 +86,19 @@ cdef class MediumLanes(Selector):
                 keys, self.spare, length, Wanted(self.ranks, self.keys, count, 0), LIMITS.depth
             )
             deal_keys(&self.pairs, q_order, q_count, lane, self.lanes, self.ranks, self.keys)
-        return 0
 
-    cdef int refold(self) except -1 nogil:
+    cdef void refold(self) noexcept nogil:
         for lane in range(self.lanes):
             fold_along(
                 &self.job.recipe.code, self.panel + lane * self.pitch, self.length, &self.centres,
                 lane,
             )
-        return 0
 
-    cdef int find(self, int64_t* indices) except -1 nogil:
+    cdef void find(self, int64_t* indices) noexcept nogil:
         for lane in range(self.lanes):
             indices[lane] = find_first(
                 self.panel + lane * self.pitch, self.length, self.pairs.lower[lane]
             )
-        return 0
 
 
 cdef inline bint wants_full_sort(const Job* job) noexcept nogil:

@@ -2,7 +2,7 @@
 #
 # Ranks that lie together are bracketed between two keys of a sample, and one pass keeps only what
 # lies between (Floyd and Rivest). Scattered ranks, heavy ties and a missed bracket get an
-# ordinary partition. A depth limit hands what is left to NumPy's sort, so no input is quadratic.
+# ordinary partition. A depth limit hands what is left to a sort, so no input is quadratic.
 
 cdef double QUICK_MARGIN = 1.9  # standard deviations; a miss only costs one more pass
 
@@ -11,32 +11,6 @@ ctypedef struct Wanted:
     key_t* keys  # receives the key of each
     intp count
     intp base  # the rank of the smallest key still in play
-
-
-cdef inline uint32_t scramble(uint32_t i) noexcept nogil:
-    """A fixed pseudo-random fraction of 2**32, so that samples fall into step with no period."""
-    i = (i + 1) * 0x9E3779B1U
-    i = (i ^ i >> 15) * 0x85EBCA6BU
-    return (i ^ i >> 13) * 0xC2B2AE35U
-
-
-cdef uint16_t JITTER[SMALL_SORT]
-for _slot in range(SMALL_SORT):
-    JITTER[_slot] = scramble(_slot) >> 16
-
-
-cdef inline void sort_sample(
-    const key_t* keys, intp count, intp size, SmallSort* result
-) noexcept nogil:
-    cdef intp step = (count << 8) // size  # in 256ths
-    for i in range(size):
-        result.tile[i] = keys[((i << 16) + JITTER[i]) * step >> 24]
-    sort_small(result.tile, size, result)
-
-
-cdef inline double sample_margin(double size, double fraction, double deviations) noexcept nogil:
-    """How far from its expected place in a sample a quantile may lie."""
-    return deviations * sqrt(size * fraction * (1 - fraction)) + deviations * deviations / 4
 
 
 cdef inline Wanted take_below(Wanted* wanted, intp count) noexcept nogil:
@@ -59,20 +33,9 @@ cdef inline void answer_all(Wanted wanted, key_t key) noexcept nogil:
         wanted.keys[i] = key
 
 
-cdef int sort_runs(key_t* keys, intp runs, intp count, intp pitch) except -1 with gil:
-    """Sort runs of keys in place with NumPy, which releases the GIL meanwhile."""
-    cdef cnp.npy_intp shape[2]
-    shape[0], shape[1] = runs, pitch
-    cdef int dtype = (
-        cnp.NPY_INT16 if KEY_BYTES == 2 else cnp.NPY_INT32 if KEY_BYTES == 4 else cnp.NPY_INT64
-    )
-    cnp.PyArray_SimpleNewFromData(2, shape, dtype, keys)[:, :count].sort()
-    return 0
-
-
-cdef int quickselect(
+cdef void quickselect(
     key_t* keys, key_t* spare, intp count, Wanted wanted, int depth
-) except -1 nogil:
+) noexcept nogil:
     """Find the wanted keys, destroying `keys`.
 
     `spare` is as long as `keys`. After each, a stride may be overwritten and OVERREAD keys read.
@@ -87,12 +50,14 @@ cdef int quickselect(
             sort_small(keys, count, &sample)
             for i in range(wanted.count):
                 wanted.keys[i] = key_at(&sample, wanted.ranks[i] - wanted.base)
-            return 0
+            return
         if depth == 0:
-            sort_runs(keys, 1, count, count)
+            sort_keys(keys, count, LIMITS.depth)
             for i in range(wanted.count):
                 wanted.keys[i] = keys[wanted.ranks[i] - wanted.base]
-            return 0
+            return
+        if count > LIMITS.unbroken_keys and should_stop():
+            return
         depth -= 1
         seal(keys, count)
         first = wanted.ranks[0] - wanted.base
@@ -114,7 +79,7 @@ cdef int quickselect(
             if tally.below <= first and last < tally.below + tally.inside:
                 if low == high:
                     answer_all(wanted, low)
-                    return 0
+                    return
                 keys, spare, count = spare, keys, tally.inside
                 wanted.base += tally.below
                 continue
@@ -129,7 +94,6 @@ cdef int quickselect(
         else:
             quickselect(keys, spare + count - below, below, take_below(&wanted, below), depth)
         keys, spare, count = spare, keys + below, count - below
-    return 0
 
 
 cdef inline intp sample_size(intp count, bint for_bracket) noexcept nogil:

@@ -60,7 +60,7 @@ cdef class Selection:
         cnp.ndarray indices, cnp.ndarray is_empty,
     ) except -1:
         cdef Job job
-        job.recipe = &self.recipe
+        job.recipe, job.failure = &self.recipe, NO_FAILURE
         describe(&job.source, &self.recipe.code, x, mask, kept_axes, indices is not None)
         qs = describe_quantiles(&job, qs)
         cdef intp lanes = job.source.lanes.size
@@ -70,7 +70,10 @@ cdef class Selection:
         job.indices = <int64_t*>output_data(indices, lanes, 8)
         job.is_empty = <uint8_t*>output_data(is_empty, lanes, 1)
         run_job(&job, qs)
-        return not job.source.collided
+        if job.source.collided:
+            return False
+        raise_for(job.failure, job.recipe)
+        return True
 
 
 cdef cnp.ndarray describe_quantiles(Job* job, given):
@@ -130,11 +133,17 @@ cdef class LaneSlices(Scratch):
     cdef void** workers
     cdef intp lanes, slice_lanes
 
-    cdef int run_slice(self, int worker, intp index) except -1 nogil:
+    cdef void run_slice(self, int worker, intp index) noexcept nogil:
         cdef intp start = index * self.slice_lanes, stop = min(start + self.slice_lanes, self.lanes)
         if not (<Selector>self.workers[0]).job.source.collided:
             (<Selector>self.workers[worker]).reduce(start, stop)
-        return 0
+
+    cdef int reduce_with(self, list selectors) except -1:
+        self.selectors = selectors
+        self.workers = <void**>self.take(len(selectors), sizeof(void*))
+        for worker in range(len(selectors)):
+            self.workers[worker] = <void*>selectors[worker]
+        return self.run(divide_up(self.lanes, self.slice_lanes), len(selectors))
 
 
 cdef bint shares_passes(const Job* job, int threads) noexcept:
@@ -155,7 +164,8 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
         job.q_order = <intp*>cnp.PyArray_BYTES(q_order)
     job.budget = clamp(items // 11 * job.source.code.itemsize, LIMITS.scratch_bytes, MAX_SCRATCH)
     if items + lanes * job.q_count < GIL_FREE_ITEMS:
-        return new_selector(job, strategy).reduce(0, lanes)
+        new_selector(job, strategy).reduce(0, lanes)
+        return 0
 
     cdef int threads = threads_for(
         items * (STREAM_SECONDS if strategy == LONG else ITEM_SECONDS) * min(job.q_count, 2)
@@ -163,27 +173,24 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
     )
     if job.q_count > FEW_QUANTILES:
         job.budget += threads * length * job.source.code.itemsize
+    cdef LaneSlices task = LaneSlices.__new__(LaneSlices)
+    task.lanes = lanes
     cdef LongLanes team
     if strategy == LONG and shares_passes(job, threads):
         team = LongLanes.__new__(LongLanes)
         team.allocate(job, min(threads, 4 + job.budget // (8 * SCANNER_BYTES)), True)
-        return team.reduce(0, lanes)
-    return share_lanes(job, strategy, min(threads, lanes))
+        task.slice_lanes = lanes
+        return task.reduce_with([team])
+    return share_lanes(task, job, strategy, min(threads, lanes))
 
 
-cdef int share_lanes(Job* job, Strategy strategy, int threads) except -1:
-    cdef LaneSlices task = LaneSlices.__new__(LaneSlices)
+cdef int share_lanes(LaneSlices task, Job* job, Strategy strategy, int threads) except -1:
     cdef intp budget = job.budget
     job.budget //= threads
     cdef Selector selector = new_selector(job, strategy)
-    task.lanes = job.source.lanes.size
     task.slice_lanes = round_up(
         slice_size(task.lanes, selector.length + job.q_count, threads), selector.granule
     )
     cdef intp slices = divide_up(task.lanes, task.slice_lanes)
     threads = clamp(budget // selector.size, 1, min(threads, slices))
-    task.selectors = [selector] + [new_selector(job, strategy) for _ in range(threads - 1)]
-    task.workers = <void**>task.take(threads, sizeof(void*))
-    for worker in range(threads):
-        task.workers[worker] = <void*>task.selectors[worker]
-    return task.share(slices, threads)
+    return task.reduce_with([selector] + [new_selector(job, strategy) for _ in range(threads - 1)])

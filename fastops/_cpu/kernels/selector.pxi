@@ -12,6 +12,9 @@ ctypedef struct Recipe:  # the part of a call that can be prepared once
     int part
     intp result_size  # bytes
 
+cdef enum Failure:  # helpers cannot raise, so they leave one of these in the job
+    NO_FAILURE, INTERRUPTED, INPUT_CHANGED, TIME_OVERFLOW
+
 ctypedef struct Job:
     Source source
     const Recipe* recipe
@@ -24,6 +27,7 @@ ctypedef struct Job:
     int64_t* indices  # optional
     uint8_t* is_empty  # optional
     intp budget  # bytes of scratch for one selector
+    Failure failure
 
 
 @cython.final
@@ -31,7 +35,7 @@ cdef class Limits:
     """Where the algorithms change. Tests read these, and lower them to reach rare paths."""
 
     cdef public intp short_length, medium_bytes, medium_across
-    cdef public intp slice_bytes, scratch_bytes, sort_density
+    cdef public intp slice_bytes, scratch_bytes, sort_density, unbroken_keys
     cdef public int depth
     cdef public double margin
 
@@ -45,6 +49,7 @@ cdef class Limits:
         self.slice_bytes = 256 * 1024
         self.scratch_bytes = 14_000_000  # or 9% of the input: the promise is 16 MB or 10%
         self.sort_density = 32  # from one quantile in so many items, a full sort is faster
+        self.unbroken_keys = 1 << 21  # the most that one step takes on, between looks for Ctrl-C
         self.depth = 64
         self.margin = 3.5  # standard deviations: one long lane in 2,000 needs more passes
 
@@ -54,6 +59,7 @@ limits = LIMITS
 
 cdef enum:
     FEW_QUANTILES = 10  # beyond these, each thread may use a lane's worth of memory
+    MANY_QUANTILES = 1 << 16  # beyond these, finishing one batch may take long
     PAIR_BATCH = 1024  # pairs finished at a time, if the strategy allows
 
 
@@ -82,21 +88,21 @@ cdef class Selector(Scratch):
     cdef Centres centres
     cdef char* results
 
-    cdef int open(self, intp stop) except -1 nogil:
+    cdef void open(self, intp stop) noexcept nogil:
         """Read the batch and fill `counts`. Lanes up to `stop` will follow."""
-        raise NotImplementedError
+        pass
 
-    cdef int select(self, intp q_count) except -1 nogil:
+    cdef void select(self, intp q_count) noexcept nogil:
         """Fill the keys of `pairs` from their ranks."""
-        raise NotImplementedError
+        pass
 
-    cdef int refold(self) except -1 nogil:
+    cdef void refold(self) noexcept nogil:
         """From here to the next `open`, select among deviations from `centres`."""
-        raise NotImplementedError
+        pass
 
-    cdef int find(self, int64_t* indices) except -1 nogil:
+    cdef void find(self, int64_t* indices) noexcept nogil:
         """Write the first position of each lane's lower key."""
-        raise NotImplementedError
+        pass
 
     cdef int prepare(self, Job* job, intp batch, intp q_batch) except -1:
         cdef intp pairs = batch * q_batch
@@ -110,7 +116,7 @@ cdef class Selector(Scratch):
             self.centres = take_centres(self, batch)
         return 0
 
-    cdef int reduce(self, intp start, intp stop) except -1 nogil:
+    cdef void reduce(self, intp start, intp stop) noexcept nogil:
         cdef Job* job = self.job
         cdef intp first_q, q_count
         while start < stop:
@@ -118,6 +124,8 @@ cdef class Selector(Scratch):
             self.open(stop)
             first_q = 0
             while first_q < job.q_count:
+                if job.failure or (first_q >= MANY_QUANTILES and self.is_interrupted()):
+                    return
                 q_count = min(self.q_batch, job.q_count - first_q)
                 locate_all(
                     &job.recipe.method, job.qs + first_q, q_count, self.counts, self.lanes,
@@ -128,10 +136,15 @@ cdef class Selector(Scratch):
                     self.mark_empty()
                 self.finish(first_q, q_count)
                 first_q += q_count
-            if job.indices != NULL:
+            if job.indices != NULL and not job.failure:
                 self.find(job.indices + start)
             start += self.lanes
-        return 0
+
+    @cython.final
+    cdef bint is_interrupted(self) noexcept nogil:
+        if should_stop():
+            self.job.failure = INTERRUPTED
+        return self.job.failure != NO_FAILURE
 
     @cython.final
     cdef void mark_empty(self) noexcept nogil:
@@ -142,7 +155,7 @@ cdef class Selector(Scratch):
             is_empty[lane] = is_absent(keys[lane], code)
 
     @cython.final
-    cdef int finish(self, intp first_q, intp q_count) except -1 nogil:
+    cdef void finish(self, intp first_q, intp q_count) noexcept nogil:
         cdef const Recipe* recipe = self.job.recipe
         cdef intp size = recipe.result_size, all_lanes = self.job.source.lanes.size
         cdef intp count = q_count * self.lanes
@@ -151,7 +164,10 @@ cdef class Selector(Scratch):
             set_centres(&recipe.code, &self.pairs, self.lanes, &self.centres)
             self.refold()
             self.select(1)
-            finish_deviations(recipe.code, self.centres, self.pairs, self.lanes, recipe.scale, out)
+            if not finish_deviations(
+                recipe.code, self.centres, self.pairs, self.lanes, recipe.scale, out
+            ) and not self.job.failure:
+                self.job.failure = TIME_OVERFLOW
         elif q_count == 1 or self.lanes == all_lanes:
             write_part(recipe, self.pairs, count, out)
         else:
@@ -161,7 +177,6 @@ cdef class Selector(Scratch):
                     out + j * all_lanes * size, self.results + j * self.lanes * size,
                     self.lanes * size,
                 )
-        return 0
 
 
 cdef inline void write_part(
@@ -185,3 +200,11 @@ cdef inline intp slice_size(intp units, intp unit_keys, int threads) noexcept no
 cdef inline double lane_count(intp present, bint poisoned) noexcept nogil:
     """With a count of 1, every quantile is the smallest key: the marker of a lane's trouble."""
     return 1 if poisoned else max(present, 1)
+
+
+cdef int raise_for(Failure failure, const Recipe* recipe) except -1:
+    if failure == INPUT_CHANGED:
+        raise RuntimeError("x changed while it was being read")
+    if failure == TIME_OVERFLOW:
+        raise ValueError(f"scale={recipe.scale} makes a deviation too long for timedelta64")
+    return 0

@@ -50,7 +50,7 @@ cdef class ShortLanes(Selector):
     cdef inline key_t* columns(self) noexcept nogil:
         return self.panel + self.first - self.panel_first
 
-    cdef int open(self, intp stop) except -1 nogil:
+    cdef void open(self, intp stop) noexcept nogil:
         cdef Source* source = &self.job.source
         if not self.panel_first <= self.first < self.panel_stop:
             self.panel_first, self.panel_stop = self.first, min(self.first + self.granule, stop)
@@ -63,7 +63,6 @@ cdef class ShortLanes(Selector):
             source.code, self.columns(), self.pitch, self.length, self.lanes, self.counts
         )
         self.sort()
-        return 0
 
     cdef void sort(self) noexcept nogil:
         cdef intp first = 0, last = self.rows - 1
@@ -98,7 +97,7 @@ cdef class ShortLanes(Selector):
             Pairs(&unused, last, &weight, NULL, NULL), 0,
         )
 
-    cdef int select(self, intp q_count) except -1 nogil:
+    cdef void select(self, intp q_count) noexcept nogil:
         cdef Pairs pairs = self.pairs
         cdef intp lanes = self.lanes, whole = lanes // WIDTH
         for j in range(q_count):
@@ -107,17 +106,15 @@ cdef class ShortLanes(Selector):
             read_rows(
                 self.tiles + whole * self.height, lanes % WIDTH, pairs, j * lanes + whole * WIDTH
             )
-        return 0
 
-    cdef int refold(self) except -1 nogil:
+    cdef void refold(self) noexcept nogil:
         for row in range(self.length):
             fold_across(
                 &self.job.recipe.code, self.columns() + row * self.pitch, self.lanes, &self.centres
             )
         self.sort()
-        return 0
 
-    cdef int find(self, int64_t* indices) except -1 nogil:
+    cdef void find(self, int64_t* indices) noexcept nogil:
         cdef key_t found[MAX_TILE_BATCH]
         cdef const key_t* columns = self.columns()
         cdef vec wanted, position
@@ -131,7 +128,6 @@ cdef class ShortLanes(Selector):
             store(found + lane, position)
         for lane in range(self.lanes):
             indices[lane] = found[lane]
-        return 0
 
 
 cdef inline void read_rows(const vec* tile, intp lanes, Pairs pairs, intp first) noexcept nogil:

@@ -32,7 +32,7 @@ cdef class TriangleFill(Task):
                 high = middle
         return low
 
-    cdef int run_slice(self, int worker, intp index) except -1 nogil:
+    cdef void run_slice(self, int worker, intp index) noexcept nogil:
         cdef intp pair = index * self.slice_size, stop = min(pair + self.slice_size, self.size)
         cdef intp row = self.row_holding(pair), skipped = pair - self.pairs_before(row)
         cdef intp change, col, count
@@ -47,7 +47,6 @@ cdef class TriangleFill(Task):
             pair += count
             row += 1
             skipped = 0
-        return 0
 
 
 cdef inline void fill_row(
@@ -81,4 +80,4 @@ def fill_triangle(cnp.ndarray pairs, trapezoid):
     if task.slice_size >= task.size:
         task.run_slice(0, 0)
     else:
-        task.share(divide_up(task.size, task.slice_size), threads)
+        task.run(divide_up(task.size, task.slice_size), threads)

@@ -33,7 +33,11 @@ cdef inline bint is_same(Type a, Type b) noexcept nogil:
     return a.kind == b.kind and a.size == b.size
 
 
-cdef inline bint has_cast(Type source, Type target) noexcept:
+cdef inline bint can_convert(Type source, Type target) noexcept:
+    if is_same(source, target):
+        return source.size <= 16
+    if source.kind == b"V":  # bfloat16, which only gradients bring here
+        return is_same(target, Type(b"f", 8))
     if target.kind == b"b":
         return source.size <= (16 if source.kind == b"c" else 8)
     if target.kind == b"c" or target.size > 8:
@@ -76,6 +80,11 @@ cdef inline void widen_halves(const uint16_t* items, target_t* out, intp count) 
         out[i] = <target_t>float_from(bits_of_float(widen_half(bits & 0x7FFF)) | bits >> 15 << 31)
 
 
+cdef inline void widen_bfloats(const uint16_t* items, double* out, intp count) noexcept nogil:
+    for i in range(count):
+        out[i] = float_from(<uint32_t>items[i] << 16)
+
+
 cdef inline void bytes_to_halves(
     const uint8_t* items, char kind, uint16_t* out, intp count
 ) noexcept nogil:
@@ -89,6 +98,8 @@ cdef void cast(Type source, char* items, Type target, char* out, intp count) noe
     cdef bint is_signed = source.kind == b"i"
     if source.kind in b"fc" and target.kind == b"b":
         cast_to_truth(source, items, out, count)
+    elif source.kind == b"V":
+        widen_bfloats(<uint16_t*>items, <double*>out, count)
     elif source.kind == b"f" and source.size == 4:
         convert(<float*>items, <double*>out, count, False)
     elif source.kind == b"f" and target.size == 4:
@@ -125,3 +136,24 @@ cdef inline void cast_to_truth(Type source, char* items, char* out, intp count) 
         format = COMPLEX_SINGLE if source.size == 8 else COMPLEX_DOUBLE
     args[0], args[1] = items, out
     decide_by_format(args, steps, count, format, OR, UNARY)
+
+
+cdef inline void reverse_bytes(char* items, intp count, intp size) noexcept nogil:
+    """`size` is a constant."""
+    for i in range(count):
+        for j in range(size // 2):
+            items[i * size + j], items[i * size + size - 1 - j] = (
+                items[i * size + size - 1 - j], items[i * size + j]
+            )
+
+
+cdef void to_native_order(Type stored, char* items, intp count) noexcept nogil:
+    cdef intp parts = 2 if stored.kind == b"c" else 1, size = stored.size // parts
+    if size == 2:
+        reverse_bytes(items, count * parts, 2)
+    elif size == 4:
+        reverse_bytes(items, count * parts, 4)
+    elif size == 8:
+        reverse_bytes(items, count * parts, 8)
+    else:
+        reverse_bytes(items, count * parts, size)

@@ -1,4 +1,7 @@
-# The short way from arrays and Python scalars to a new result.
+# The short way from arrays and Python scalars to a result.
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Return(cnp.ndarray)  # steals a reference
 
 cdef enum:
     FIRST_SCALAR = cnp.NPY_FLOAT16 + 1  # arrays have the codes below: their type numbers
@@ -28,10 +31,12 @@ cdef class DirectLoops:
     def __init__(self, choose):
         self.choose, self.loops = choose, [False] * (CODES * CODES)
 
-    def run(self, tuple inputs not None):
+    def run(self, tuple inputs not None, out):
         """The result, or None where the general way must answer, or say what is wrong."""
         cdef int first = type_code(inputs[0]), last = type_code(inputs[len(inputs) - 1])
         if min(first, last) < 0 or min(first, last) >= FIRST_SCALAR:
+            return None
+        if out is not None and type(out) is not cnp.ndarray:
             return None
         cdef int key = first * CODES + last
         if self.loops[key] is False:
@@ -39,8 +44,6 @@ cdef class DirectLoops:
         cdef Loop loop = self.loops[key]
         if loop is None or len(loop.dtypes) != len(inputs) + 1:
             return None
-        if max(first, last) >= FIRST_SCALAR and not cnp.PyArray_NDIM(inputs[first > last]):
-            return None  # before a cast that may warn, since the general way will make it too
         try:
             if first >= FIRST_SCALAR:
                 inputs = (as_array(inputs[0], loop.dtypes[0]), inputs[1])
@@ -50,7 +53,11 @@ cdef class DirectLoops:
             return None
         cdef Tiles tiles = Tiles.__new__(Tiles)
         tiles.loop = loop
-        return tiles.map(inputs)
+        result = tiles.map(inputs, <cnp.ndarray>out)
+        if result is None or out is not None:
+            return result
+        Py_INCREF(result)
+        return PyArray_Return(result)
 
 
 cdef inline as_array(scalar, cnp.dtype dtype):

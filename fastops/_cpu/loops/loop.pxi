@@ -1,6 +1,4 @@
-# An inner loop in NumPy's form, and the task that runs one on several threads.
-#
-# Floating-point errors are gathered from all threads, and reported once as `np.errstate` says.
+# An inner loop in NumPy's form.
 
 cdef extern from "numpy/ufuncobject.h" nogil:
     ctypedef void (*InnerLoop "PyUFuncGenericFunction")(char**, const intp*, const intp*, void*)
@@ -15,11 +13,6 @@ cdef extern from "numpy/ufuncobject.h" nogil:
 
 cdef enum:
     MAX_OPERANDS = 3
-    MAX_WORKERS = 64  # memory is saturated long before
-    SLICE_ALIGNMENT = 64
-
-cdef double SLICE_SECONDS = 40e-6
-cdef double GIL_FREE_SECONDS = 3e-6
 
 
 @cython.final
@@ -35,8 +28,14 @@ cdef class Loop:
     cdef bint gives_floats  # else it has no floating-point errors
 
     def run(self, tuple inputs not None, cnp.ndarray out):
-        """Apply the loop to arrays that broadcast to a shape that is not empty."""
-        return run_buffered(self, inputs, out)
+        """The result for arrays, in `out` unless that is None. None if `Tiles.map` declines."""
+        cdef Tiles tiles = Tiles.__new__(Tiles)
+        tiles.loop = self
+        return tiles.map(inputs, out)
+
+    def reads(self, int operand, cnp.dtype dtype not None):
+        """Whether an input may have this dtype."""
+        return can_convert(type_of(dtype), type_of(self.dtypes[operand]))
 
 
 cdef Loop new_loop(InnerLoop function, void* data, owner, str name, tuple dtypes, double seconds):
@@ -59,46 +58,3 @@ def numpy_loop(cnp.ufunc ufunc not None, tuple signature, tuple dtypes, double s
             data = table.data[i] if table.data != NULL else NULL
             return new_loop(table.functions[i], data, ufunc, ufunc.__name__, dtypes, seconds)
     return None
-
-
-cdef class Mapping(Task):
-    """Subclasses cut the result into units, and apply the loop to any range of them."""
-
-    cdef Loop loop
-    cdef intp units, slice_units
-    cdef int workers, errors, lock
-
-    cdef int apply(self, int worker, intp start, intp stop) except -1 nogil:
-        raise NotImplementedError
-
-    @cython.final
-    cdef intp choose_slices(self, intp items, double seconds) except -1:
-        """Set the number of workers, and return the items of a slice."""
-        self.workers = min(threads_for(seconds), <int>MAX_WORKERS)
-        cdef intp slices = self.workers * (1 + <intp>(seconds / (self.workers * SLICE_SECONDS)))
-        return (items // (slices * SLICE_ALIGNMENT) + 1) * SLICE_ALIGNMENT
-
-    @cython.final
-    cdef int run(self, double seconds) except -1:
-        cdef intp slices = (self.units - 1) // self.slice_units + 1
-        if slices == 1 and seconds < GIL_FREE_SECONDS:
-            self.run_slice(0, 0)
-        else:
-            self.share(slices, self.workers)
-        if self.errors:
-            PyUFunc_GiveFloatingpointErrors(self.loop.name, self.errors)
-        return 0
-
-    cdef int run_slice(self, int worker, Py_ssize_t index) except -1 nogil:
-        cdef intp start = index * self.slice_units
-        cdef intp stop = min(start + self.slice_units, self.units)
-        if not self.loop.gives_floats:
-            return self.apply(worker, start, stop)
-        PyUFunc_getfperr()  # clears the flags
-        self.apply(worker, start, stop)
-        cdef int errors = PyUFunc_getfperr()
-        if errors:
-            acquire(&self.lock)
-            self.errors |= errors
-            release(&self.lock)
-        return 0

@@ -3,14 +3,15 @@
 cimport cython
 cimport numpy as cnp
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.object cimport PyObject, PyTypeObject
+from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_INCREF
+from libc.math cimport fabs
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport labs
 from libc.string cimport memcpy, memset
 
-from fastops._cpu.crew cimport Task, acquire, release, threads_for
-from fastops._cpu.spares cimport borrow, give_back
+from fastops._cpu.scheduler cimport Task, acquire, release, threads_for
+from fastops._cpu.scratch_cache cimport borrow, give_back
 
 import numpy as np
 
@@ -28,9 +29,9 @@ include "predicates.pxi"
 include "shifts.pxi"
 include "table.pxi"
 
-# Ways to run one
-include "buffered.pxi"
+# Running one over arrays
 include "casts.pxi"
+include "pack_tile.pxi"
 include "tiles.pxi"
 include "direct.pxi"
 

@@ -14,6 +14,24 @@ ctypedef struct Neighbours:  # each array is lanes x 2 (lower, upper) x quantile
     double* shares
     intp q_count
     bint counting
+    Type result
+
+
+cdef inline void store_share(char* out, double share, Type result) noexcept nogil:
+    """Rounded once. On the way to 16 bits, a float keeps in its last bit that it is not exact."""
+    cdef float single = share
+    cdef uint32_t bits = bits_of_float(single) & 0x7FFFFFFF
+    if result.size == 8:
+        (<double*>out)[0] = share
+    elif result.size == 4:
+        (<float*>out)[0] = single
+    elif share != share:
+        (<uint16_t*>out)[0] = 0x7FC0 if result.kind == b"V" else 0x7E00
+    else:
+        if single != share:
+            bits = (bits - (fabs(single) > fabs(share))) | 1
+        bits = round_off(bits, 16) if result.kind == b"V" else narrow_to_half(float_from(bits))
+        (<uint16_t*>out)[0] = bits | bits_of_float(single) >> 31 << 15
 
 
 cdef inline intp find_equal(const double* values, intp count, double item) noexcept nogil:
@@ -49,7 +67,7 @@ cdef inline void match_items(
             elif place >= 0:
                 total += table.shares[start + place]
         if not counting:
-            (<double*>(out + i * out_step))[0] = total
+            store_share(out + i * out_step, total, table.result)
     for side in range(2 * counting):
         __atomic_fetch_add(table.ties + latest[side], pending[side], __ATOMIC_RELAXED)
 
@@ -73,7 +91,7 @@ cdef inline void match_blocks(
     Neighbours table, char** args, intp count, const intp* steps, bint counting
 ) noexcept nogil:
     cdef char* block[3]
-    cdef bint is_plain = steps[0] == 8 and steps[1] in (0, 8) and (counting or steps[2] == 8)
+    cdef bint is_plain = steps[0] == 8 and steps[1] in (0, 8) and steps[2] == table.result.size
     cdef intp start = 0, stop
     while start < count:
         stop = start  # of the items that need a close look
@@ -88,7 +106,7 @@ cdef inline void match_blocks(
         if stop > start:
             match_items(table, block, stop - start, steps, 1, counting)
         if stop < count and not counting:
-            memset(args[2] + stop * 8, 0, BLOCK * 8)
+            memset(args[2] + stop * steps[2], 0, BLOCK * steps[2])
         start = stop + BLOCK
 
 
@@ -120,18 +138,16 @@ def match_neighbours(
         raise ValueError("the kernel needs two neighbours and amounts for each quantile and lane")
     cdef Neighbours table = Neighbours(
         <double*>cnp.PyArray_DATA(neighbours), <intp*>cnp.PyArray_DATA(ties),
-        <double*>cnp.PyArray_DATA(shares), shares.shape[2], True,
+        <double*>cnp.PyArray_DATA(shares), shares.shape[2], True, type_of(gradient.dtype),
     )
-    match(&table, x, lanes, np.empty_like(x, np.bool), np.bool)  # which is never written
+    dtypes = (np.dtype(np.float64), np.dtype(np.intp), gradient.dtype)
+    loop = new_loop(neighbour_loop, &table, None, "gradient", dtypes, 1e-9)
+    if loop.run((x, lanes), gradient) is None:
+        raise ValueError(f"the kernel cannot fill a gradient for x of dtype {x.dtype}")
     for i in range(cnp.PyArray_SIZE(shares) - 1, -1, -1):
         if i % table.q_count and table.values[i] == table.values[i - 1]:
             table.shares[i - 1] += table.shares[i]  # equal neighbours pool in the first
         else:
             table.shares[i] /= max(table.ties[i], 1)
     table.counting = False
-    match(&table, x, lanes, gradient, np.float64)
-
-
-cdef match(Neighbours* table, x, lanes, out, out_type):
-    dtypes = (np.dtype(np.float64), np.dtype(np.intp), np.dtype(out_type))
-    new_loop(neighbour_loop, table, None, "gradient", dtypes, 1e-9).run((x, lanes), out)
+    loop.run((x, lanes), gradient)

@@ -2,6 +2,7 @@
 #
 # Inner loops are fast only on long runs of items that are contiguous or constant. So short rows are
 # joined, and an operand with any other layout or dtype is first packed and cast into a tile in L1.
+# Floating-point errors are gathered from all threads, and reported once as `np.errstate` says.
 
 cdef extern from "numpy/arrayobject.h":
     object PyArray_NewFromDescr(PyTypeObject*, cnp.dtype, int, intp*, intp*, void*, int, void*)
@@ -17,7 +18,11 @@ cdef enum:
     SHORT_ROW_BYTES = 1024  # up to here, a call for each row costs more than packing
     ALIGNED_RUN = 1 << 17  # below, the scalar ends of an extra call cost more than they save
     TRANSPOSED_COLS = 256  # which leaves a cache line for each column of the tile
+    MAX_WORKERS = 64  # memory is saturated long before
+    SLICE_ALIGNMENT = 64
 
+cdef double SLICE_SECONDS = 40e-6
+cdef double GIL_FREE_SECONDS = 3e-6
 cdef double PACK_SECONDS = 0.1e-9
 
 ctypedef struct Axis:
@@ -25,81 +30,104 @@ ctypedef struct Axis:
     intp steps[MAX_OPERANDS]  # bytes; the result comes after the inputs
 
 
-cdef inline void pack_items(
-    const char* base, intp row_step, intp col_step, intp rows, intp cols, intp itemsize, char* tile
-) noexcept nogil:
-    if row_step == cols * col_step:
-        pack(base, col_step, rows * cols, itemsize, tile)
-    elif cols < min(rows, 12) or (rows > 1 and 0 < labs(row_step) < CACHE_LINE < labs(col_step)):
-        for col in range(cols):
-            pack_run(
-                base + col * col_step, row_step, rows, itemsize, tile + col * itemsize,
-                cols * itemsize,
-            )
-    else:
-        for row in range(rows):
-            pack(base + row * row_step, col_step, cols, itemsize, tile + row * cols * itemsize)
-
-
-cdef void pack_tile(
-    const char* base, intp row_step, intp col_step, intp rows, intp cols, intp itemsize, char* tile
-) noexcept nogil:
-    if itemsize == 1:
-        pack_items(base, row_step, col_step, rows, cols, 1, tile)
-    elif itemsize == 2:
-        pack_items(base, row_step, col_step, rows, cols, 2, tile)
-    elif itemsize == 4:
-        pack_items(base, row_step, col_step, rows, cols, 4, tile)
-    elif itemsize == 8:
-        pack_items(base, row_step, col_step, rows, cols, 8, tile)
-    else:
-        pack_items(base, row_step, col_step, rows, cols, 16, tile)
-
-
 @cython.final
 @cython.no_gc
-cdef class Tiles(Mapping):
+cdef class Tiles(Task):
+    cdef Loop loop
     cdef Axis* axes  # columns, rows, then the others
     cdef int ndim, inputs
     cdef char* bases[MAX_OPERANDS]
     cdef Type stored[MAX_OPERANDS]
     cdef Type types[MAX_OPERANDS]  # in the loop
+    cdef bint is_swapped[MAX_OPERANDS]
     cdef bint packs[MAX_OPERANDS]
     cdef char* room  # for tiles
     cdef bint joins_rows
     cdef bint goes_down  # first, since the tile below shares a packed row or cache lines
     cdef intp tile_cols, tile_rows, across, down
+    cdef intp tile_count, slice_tiles
+    cdef int workers, errors, lock
 
-    cdef cnp.ndarray map(self, tuple arrays):
-        """The result, or None if it is empty or 0-d, or if the shapes do not broadcast."""
+    cdef cnp.ndarray map(self, tuple arrays, cnp.ndarray out):
+        """None if the result is empty, or if the shapes, a dtype or `out` do not suit."""
         cdef Axis axes[MAX_AXES + 1]
+        cdef int places[MAX_AXES]
         self.axes, self.inputs = axes, len(arrays)
         cdef intp size = self.broadcast(arrays)
-        if size == 0 or self.ndim == 0:
+        if size == 0:
             return None
         for i in range(self.inputs + 1):
             self.types[i] = self.stored[i] = type_of(self.loop.dtypes[i])
-            if i < self.inputs and not self.can_read(arrays[i], i):
-                return run_buffered(self.loop, arrays, None)
-        result = self.allocate(arrays)
+            if i < self.inputs and not self.take_input(arrays[i], i):
+                return None
+        if out is not None and not self.take_out(out):
+            return None
+        if out is not None and cnp.PyArray_ISBEHAVED(out) and not self.overlaps_out():
+            self.sort_axes(self.inputs, places)
+            return self.fill(out, size)
+        result = self.fill(self.allocate(), size)
+        if out is None:
+            return result
+        out[...] = result
+        return out
+
+    cdef cnp.ndarray fill(self, cnp.ndarray result, intp size):
+        self.bases[self.inputs] = cnp.PyArray_BYTES(result)
         self.merge_axes()
         cdef double seconds = self.choose_tiles(size)
-        if not (self.packs[0] or self.packs[1]):
-            self.run(seconds)
-            return result
-        room = borrow(self.workers * WORKER_BYTES + CACHE_LINE)
-        self.room = cnp.PyArray_BYTES(room) + (-<size_t>cnp.PyArray_BYTES(room) & (CACHE_LINE - 1))
-        self.run(seconds)
-        give_back(room)
+        cdef intp slices = (self.tile_count - 1) // self.slice_tiles + 1
+        cdef cnp.ndarray room = None
+        if self.packs[0] or self.packs[1]:
+            room = borrow(self.workers * WORKER_BYTES + CACHE_LINE)
+            self.room = cnp.PyArray_BYTES(room)
+            self.room += -<size_t>self.room & (CACHE_LINE - 1)
+        if slices == 1 and seconds < GIL_FREE_SECONDS:
+            self.run_slice(0, 0)
+        else:
+            self.run(slices, self.workers)
+        if room is not None:
+            give_back(room)
+        if self.errors:
+            PyUFunc_GiveFloatingpointErrors(self.loop.name, self.errors)
         return result
 
-    cdef bint can_read(self, cnp.ndarray array, int operand) noexcept:
-        cdef Type stored = type_of(array.descr), wanted = self.types[operand]
-        self.stored[operand] = stored
-        return (
-            cnp.PyArray_ISBEHAVED_RO(array) and stored.size <= 16
-            and (is_same(stored, wanted) or has_cast(stored, wanted))
-        )
+    cdef bint take_input(self, cnp.ndarray array, int operand) noexcept:
+        self.bases[operand], self.stored[operand] = cnp.PyArray_BYTES(array), type_of(array.descr)
+        self.is_swapped[operand] = cnp.PyArray_ISBYTESWAPPED(array)
+        self.packs[operand] = not cnp.PyArray_ISBEHAVED_RO(array)
+        return can_convert(self.stored[operand], self.types[operand])
+
+    cdef bint take_out(self, cnp.ndarray out) noexcept:
+        cdef int last = self.inputs
+        if out.ndim != self.ndim or not is_same(type_of(out.descr), self.types[last]):
+            return False
+        self.bases[last] = cnp.PyArray_BYTES(out)
+        for d in range(self.ndim):
+            axis = &self.axes[d]
+            step = axis.steps[last] = out.strides[self.ndim - 1 - d] if axis.size > 1 else 0
+            if out.shape[self.ndim - 1 - d] != axis.size or (axis.size > 1 and not step):
+                return False
+        return cnp.PyArray_ISWRITEABLE(out)
+
+    cdef bint overlaps_out(self) noexcept:
+        """Whether an input may share memory with `out`, other than item for item."""
+        cdef int last = self.inputs
+        cdef char* lows[MAX_OPERANDS]
+        cdef char* highs[MAX_OPERANDS]
+        cdef bint is_out
+        for i in range(last + 1):
+            lows[i], highs[i] = self.bases[i], self.bases[i] + self.stored[i].size
+            for d in range(self.ndim):
+                lows[i] += min(self.axes[d].steps[i], 0) * (self.axes[d].size - 1)
+                highs[i] += max(self.axes[d].steps[i], 0) * (self.axes[d].size - 1)
+        for i in range(last):
+            is_out = self.bases[i] == self.bases[last]
+            is_out &= self.stored[i].size == self.stored[last].size
+            for d in range(self.ndim):
+                is_out &= self.axes[d].steps[i] == self.axes[d].steps[last]
+            if not is_out and lows[i] < highs[last] and lows[last] < highs[i]:
+                return True
+        return False
 
     cdef intp broadcast(self, tuple arrays) except -1:
         cdef cnp.ndarray array
@@ -121,35 +149,37 @@ cdef class Tiles(Mapping):
                 return 0
         return size
 
-    cdef cnp.ndarray allocate(self, tuple arrays):
-        """The result follows the memory order of the first full input. So do the axes."""
-        cdef intp shape[MAX_AXES]
-        cdef intp strides[MAX_AXES]
-        cdef int places[MAX_AXES]
-        cdef int model = 0, last = self.inputs, slot
-        cdef cnp.dtype dtype = self.loop.dtypes[last]
-        while model < last and self.is_broadcast(model):
-            model += 1
+    cdef void sort_axes(self, int model, int* places) noexcept:
+        """Into the memory order of one operand. `places` tells where each is in the shape."""
+        cdef int slot
         for d in range(self.ndim):
             axis, slot = self.axes[d], d
-            while model < last and slot and (
+            while model >= 0 and slot and (
                 labs(axis.steps[model]) < labs(self.axes[slot - 1].steps[model])
             ):
                 self.axes[slot], places[slot] = self.axes[slot - 1], places[slot - 1]
                 slot -= 1
             self.axes[slot], places[slot] = axis, self.ndim - 1 - d
+
+    cdef cnp.ndarray allocate(self):
+        """The result follows the memory order of the first full input. So do the axes."""
+        cdef intp shape[MAX_AXES]
+        cdef intp strides[MAX_AXES]
+        cdef int places[MAX_AXES]
+        cdef int model = 0, last = self.inputs
+        cdef cnp.dtype dtype = self.loop.dtypes[last]
+        while model < last and self.is_broadcast(model):
+            model += 1
+        self.sort_axes(model if model < last else -1, places)
         cdef size_t step = dtype.itemsize  # if this wraps, NumPy refuses the shape
         for d in range(self.ndim):
             shape[places[d]] = self.axes[d].size
             strides[places[d]] = self.axes[d].steps[last] = step
             step *= self.axes[d].size
         Py_INCREF(dtype)
-        result = PyArray_NewFromDescr(
+        return PyArray_NewFromDescr(
             <PyTypeObject*>cnp.ndarray, dtype, self.ndim, shape, strides, NULL, 0, NULL
         )
-        for i in range(last + 1):
-            self.bases[i] = cnp.PyArray_BYTES(arrays[i] if i < last else result)
-        return result
 
     cdef bint is_broadcast(self, int operand) noexcept:
         for d in range(self.ndim):
@@ -164,7 +194,7 @@ cdef class Tiles(Mapping):
             if self.axes[d].size == 1:
                 continue
             continues = count > 0
-            for i in range(self.inputs * continues):
+            for i in range((self.inputs + 1) * continues):
                 inner = &self.axes[count - 1]
                 continues &= self.axes[d].steps[i] == inner.size * inner.steps[i]
             if continues:
@@ -198,7 +228,7 @@ cdef class Tiles(Mapping):
             and rows.steps[self.inputs] == cols.size * cols.steps[self.inputs]
         )
         for i in range(self.inputs):
-            self.packs[i] = cols.steps[i] != 0 and cols.steps[i] != self.stored[i].size
+            self.packs[i] |= cols.steps[i] != 0 and cols.steps[i] != self.stored[i].size
             self.packs[i] |= not is_same(self.stored[i], self.types[i])
             self.packs[i] |= self.joins_rows and rows.steps[i] != cols.size * cols.steps[i]
             repeats = rows.steps[i] == 0 and (rows.size > 1 or cols.steps[i] == 0)
@@ -220,11 +250,28 @@ cdef class Tiles(Mapping):
         self.tile_cols = min(cols.size, ((cols.size - 1) // self.across | SLICE_ALIGNMENT - 1) + 1)
         self.tile_rows = min(rows.size, tile_items // self.tile_cols)
         self.down = (rows.size - 1) // self.tile_rows + 1
-        self.units = self.across * self.down * (size // (cols.size * rows.size))
-        self.slice_units = (self.units - 1) // ((size - 1) // slice_items + 1) + 1
+        self.tile_count = self.across * self.down * (size // (cols.size * rows.size))
+        self.slice_tiles = (self.tile_count - 1) // ((size - 1) // slice_items + 1) + 1
         return seconds
 
-    cdef int apply(self, int worker, intp start, intp stop) except -1 nogil:
+    cdef intp choose_slices(self, intp items, double seconds) except -1:
+        """Set the number of workers, and return the items of a slice."""
+        self.workers = min(threads_for(seconds), <int>MAX_WORKERS)
+        cdef intp slices = self.workers * (1 + <intp>(seconds / (self.workers * SLICE_SECONDS)))
+        return (items // (slices * SLICE_ALIGNMENT) + 1) * SLICE_ALIGNMENT
+
+    cdef void run_slice(self, int worker, Py_ssize_t index) noexcept nogil:
+        cdef intp start = index * self.slice_tiles
+        cdef int errors
+        if self.loop.gives_floats:
+            PyUFunc_getfperr()  # clears the flags
+        self.apply(worker, start, min(start + self.slice_tiles, self.tile_count))
+        if self.loop.gives_floats and (errors := PyUFunc_getfperr()):
+            acquire(&self.lock)
+            self.errors |= errors
+            release(&self.lock)
+
+    cdef void apply(self, int worker, intp start, intp stop) noexcept nogil:
         cdef char* tiles = self.room + worker * WORKER_BYTES if self.room != NULL else NULL
         cdef char* in_tile[MAX_OPERANDS - 1]  # a repeated row needs packing only once
         cdef char* args[MAX_OPERANDS]
@@ -248,7 +295,6 @@ cdef class Tiles(Mapping):
                 self.apply_to_run(args, cols, col_steps)
                 for i in range(self.inputs + 1):
                     args[i] += row_steps[i]
-        return 0
 
     cdef void fill_tile(
         self, int operand, char* items, intp rows, intp cols, char* tiles
@@ -257,13 +303,17 @@ cdef class Tiles(Mapping):
         cdef char* packed = tiles + 2 * TILE_BYTES
         cdef Type stored = self.stored[operand], wanted = self.types[operand]
         cdef intp col_step = self.axes[0].steps[operand], row_step = self.axes[1].steps[operand]
-        if is_same(stored, wanted):
-            pack_tile(items, row_step, col_step, rows, cols, stored.size, tile)
-            return
-        if col_step != stored.size or (rows > 1 and row_step != cols * col_step):
-            pack_tile(items, row_step, col_step, rows, cols, stored.size, packed)
-            items = packed
-        cast(stored, items, wanted, tile, rows * cols)
+        cdef bint casts = not is_same(stored, wanted)
+        if (
+            not casts or self.is_swapped[operand] or <size_t>items % stored.size
+            or col_step != stored.size or (rows > 1 and row_step != cols * col_step)
+        ):
+            pack_tile(items, row_step, col_step, rows, cols, stored.size, packed if casts else tile)
+            items = packed if casts else tile
+        if self.is_swapped[operand]:
+            to_native_order(stored, items, rows * cols)
+        if casts:
+            cast(stored, items, wanted, tile, rows * cols)
 
     cdef inline void apply_to_run(self, char** args, intp count, intp* steps) noexcept nogil:
         """A long run gets a short one first, so that its stores do not straddle cache lines."""

@@ -1,5 +1,6 @@
 """Reads pandas' arrays as NumPy data and a mask, in place, and builds them again."""
 
+import sys
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -67,8 +68,7 @@ def _unpack(array: Any, buffer: int, invert: bool = False) -> ndarray:
 
 
 def _read_arrow(array: Any) -> Values | None:
-    import pyarrow as pa
-
+    pa = sys.modules["pyarrow"]  # which the data came in
     chunks = array.__arrow_array__()
     whole = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
     kind = whole.type
@@ -181,8 +181,7 @@ def _without_half(data: ndarray) -> ndarray:
 
 
 def _as_arrow(data: ndarray, mask: ndarray, zone: Any) -> Any:
-    import pyarrow as pa
-
+    pa = sys.modules["pyarrow"]  # which the data came in
     if data.dtype == "m8[D]":
         data = data.astype("m8[s]")
     zoned = zone is not None and data.dtype.kind == "M"
@@ -207,17 +206,22 @@ def like(x: Any, values: Values, name: Any) -> Any:
     return pd.arrays.NumpyExtensionArray(array) if type(array) is ndarray else array
 
 
+def _frame_of(values: Values) -> Any:
+    if values.storage == Storage.NUMPY and values.zone is None:
+        return pd.DataFrame(values.data, dtype=values.data.dtype, copy=False)
+    arrays = (as_array(values.cut((slice(None), at))) for at in range(values.data.shape[1]))
+    return pd.DataFrame(dict(enumerate(arrays)), pd.RangeIndex(len(values.data)), copy=False)
+
+
 def as_frame(blocks: list[Block], index: Any, columns: Any) -> Any:
-    is_one_block = len(blocks) == 1 and (np.diff(blocks[0][0]) > 0).all()
-    first = blocks[0][1] if is_one_block else None
-    if first is not None and first.storage == Storage.NUMPY and first.zone is None:
-        frame = pd.DataFrame(first.data, index.view(), dtype=first.data.dtype, copy=False)
-    else:
-        arrays = {
-            position: as_array(values.cut((slice(None), offset)))
-            for positions, values in blocks
-            for offset, position in enumerate(positions.tolist())
-        }
-        frame = pd.DataFrame(dict(sorted(arrays.items())), index.view(), copy=False)
-    frame.columns = columns.view()
+    """The columns of a block stay one block."""
+    if not blocks:
+        return pd.DataFrame(index=index.view(), columns=columns.view())
+    blocks = sorted(blocks, key=lambda block: block.positions[:1].tolist())
+    frames = [_frame_of(block.values) for block in blocks]
+    frame = pd.concat(frames, axis=1, ignore_index=True) if frames[1:] else frames[0]
+    positions = np.concatenate([block.positions for block in blocks])
+    if (np.diff(positions) < 0).any():
+        frame = frame.take(np.argsort(positions), axis=1)
+    frame.index, frame.columns = index.view(), columns.view()
     return frame

@@ -97,23 +97,26 @@ def map_columns(op: Elementwise, inputs: tuple[Any, ...]) -> Any:
     return columns.like(first, result, name)
 
 
-def _single_columns(blocks: list[Block]) -> list[Block]:
-    single = [
-        Block(positions[at : at + 1], values.cut((..., slice(at, at + 1))))
-        for positions, values in blocks
-        for at in range(len(positions))
-    ]
-    return sorted(single, key=lambda block: block.positions[0])
+def _homes(blocks: list[Block], width: int) -> ndarray:
+    """For each column of a frame, its block and its place in that block."""
+    homes = np.empty((2, width), np.intp)
+    for number, (positions, _) in enumerate(blocks):
+        homes[0, positions], homes[1, positions] = number, np.arange(len(positions))
+    return homes
 
 
 def _pair_frames(x: Any, y: Any) -> Iterator[tuple[ndarray, list[Values]]]:
+    """The operands for each set of columns that share a block in both frames."""
     check_labels(x.index, y.index, "the rows of x and y")
     check_labels(x.columns, y.columns, "the columns of x and y")
-    left, right = columns.read_blocks(x), columns.read_blocks(y)
-    if [b.positions.tobytes() for b in left] != [b.positions.tobytes() for b in right]:
-        left, right = _single_columns(left), _single_columns(right)
-    for one, other in zip(left, right, strict=True):
-        yield one.positions, [one.values, other.values]
+    others = columns.read_blocks(y)
+    numbers, places = _homes(others, y.shape[1])
+    for positions, values in columns.read_blocks(x):
+        order = np.argsort(numbers[positions], kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(numbers[positions[order]])) + 1):
+            shared = positions[own]
+            other = others[numbers[shared[0]]].values.cut((..., _as_key(places[shared])))
+            yield shared, [values.cut((..., _as_key(own))), other]
 
 
 def _pair(frame: Any, inputs: tuple[Any, ...]) -> Iterator[tuple[ndarray, list[Values]]]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from fastops._core.dtypes import INT64, DType
-from fastops._interop.labelled import held_by, matches
+from fastops._core.markers import held_by, matches
 from fastops._interop.pandas.columns import Block, Storage, Values, column_name
 
 

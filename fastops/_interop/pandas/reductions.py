@@ -31,8 +31,9 @@ def _reduced_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
     return resolve_axes(tuple(_AXIS_NAMES[e] if isinstance(e, str) else e for e in entries), ndim)
 
 
-def _select(op: Reduction, x: Values) -> Outputs:
-    values, indices, is_empty = op.select(CPU, x.data, x.mask, x.storage != Storage.NUMPY)
+def _select(op: Reduction, x: Values, marks_empty: bool = False) -> Outputs:
+    marks_empty |= x.storage != Storage.NUMPY
+    values, indices, is_empty = op.select(CPU, x.data, x.mask, marks_empty)
     if is_empty is not None and is_empty.shape != values.shape:
         is_empty = np.broadcast_to(is_empty, values.shape)
     result = Values(values, is_empty, x.storage, x.zone if values.dtype.kind == "M" else None)
@@ -80,13 +81,15 @@ def reduce_column(op: Reduction, x: Any) -> tuple[Any, ...]:
     return tuple(columns.like(x, output, name) for output in outputs)
 
 
-def _within_columns(op: Reduction, frame: Any, blocks: list[Block]) -> list[list[Block]]:
+def _within_columns(
+    op: Reduction, frame: Any, blocks: list[Block], marks_empty: bool = False
+) -> list[list[Block]]:
     """The blocks of each output."""
     ops = share_nodata(op, [block.values.data.dtype for block in blocks])
     outputs: list[list[Block]] = [[], []] if op.statistic.indexed else [[]]
     for own, block in zip(ops, blocks, strict=True):
         try:
-            results = _select(own, block.values)
+            results = _select(own, block.values, marks_empty and own.statistic.nodata is not None)
         except (TypeError, ValueError) as error:
             raise blame(columns.column_name(frame, block), error) from None
         for output, result in zip(outputs, results, strict=True):
@@ -99,11 +102,16 @@ def _one_per_column(blocks: list[Block], labels: Any, name: Any) -> Any:
     if not mixing.find_misfit(blocks):
         dtype = mixing.common_dtype(blocks)
         if all(mixing.survives(block.values, dtype) for block in blocks):
-            return _labelled(mixing.join(blocks, dtype), [labels], name)
+            joined = mixing.join(blocks, dtype)
+            if joined.mask is not None and dtype.kind == "f":
+                joined.data[joined.mask] = np.nan
+            return _labelled(joined, [labels], name)
     items = np.empty(len(labels), object)
     for positions, values in blocks:
         for offset, position in enumerate(positions):
             item = columns.as_scalar(values.cut((offset, ...)))
+            if values.mask is not None and values.mask[offset] and values.data.dtype.kind in "biu":
+                item = pd.NA
             # NumPy's scalars would compare a large integer with a float as floats.
             items[position] = item.item() if isinstance(item, np.generic) else item
     return pd.Series(items, labels.view(), object, name, copy=False)
@@ -153,6 +161,7 @@ def reduce_frame(op: Reduction, frame: Any) -> tuple[Any, ...]:
     elif len(labels) == 2:
         return tuple(columns.as_frame(own, *labels) for own in _within_columns(op, frame, blocks))
     else:
-        each = _within_columns(op, frame, blocks)
+        # Beside other columns, an integer one may have something better than `nodata` for no value.
+        each = _within_columns(op, frame, blocks, marks_empty=True)
         return tuple(_one_per_column(own, labels[0], name) for own in each)
     return tuple(_labelled(output, labels, name) for output in outputs)

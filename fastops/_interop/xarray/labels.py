@@ -56,6 +56,8 @@ def after_reduction(op: Reduction, x: Any, dims: Dims) -> Labels:
             if (index := indexes.get(name)) is not None:  # it may span other coordinates too
                 indexes = {key: other for key, other in indexes.items() if other is not index}
     if op.statistic.takes_q:
+        if QUANTILE in coords and not coords[QUANTILE].ndim:  # left by an earlier quantile
+            del coords[QUANTILE]
         if QUANTILE in coords:
             raise ValueError(f"x already has a coordinate {QUANTILE!r}: rename or drop it")
         if op.q.ndim == 1:

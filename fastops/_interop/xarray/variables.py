@@ -10,10 +10,11 @@ import xarray as xr
 
 from fastops._core.arguments import Axis, resolve_axes
 from fastops._core.containers import as_operand, find_adapter
+from fastops._core.markers import for_elementwise, matches_any, refuse_packed, with_nodata
 from fastops._core.op import PYTHON_SCALARS, Elementwise, Reduction
 from fastops._cpu.backend import CPU
 from fastops._dispatch import apply
-from fastops._interop.labelled import check_fits, matches
+from fastops._interop.labelled import check_fits
 from fastops._interop.xarray import attributes
 
 Dims = tuple[Hashable, ...]
@@ -43,19 +44,10 @@ def reduced_dims(axis: Axis, dims: Dims, by_position: bool) -> Dims:
     return tuple(dims[position] for position in resolve_axes(tuple(positions), len(dims)))
 
 
-def _any_marker(data: Any, markers: list[Any]) -> Any:
-    if hasattr(data, "unit") or hasattr(data, "units"):
-        raise TypeError("x has a unit but is not decoded: call xr.decode_cf before adding the unit")
-    found = matches(data, markers[0])
-    for marker in markers[1:]:
-        found = found | matches(data, marker)
-    return found
-
-
 def _reduce_data(op: Reduction, data: Any, more_markers: list[Any]) -> tuple[Any, ...]:
     """An op knows one marker, its `nodata`."""
     if more_markers:
-        absent = _any_marker(data, more_markers)
+        absent = matches_any(data, more_markers)
         if type(data) is np.ndarray:
             values, indices, _ = op.select(CPU, data, np.asarray(absent), False)
             return (values,) if indices is None else (values, indices)
@@ -74,23 +66,18 @@ def _as_data(output: Any) -> Any:
 
 def reduce_variable(op: Reduction, x: xr.Variable, dims: Dims) -> tuple[xr.Variable, ...]:
     attrs, statistic = x.attrs, op.statistic
-    attributes.refuse_packed(attrs, x.dtype, "x")
+    refuse_packed(attrs, x.dtype, "x")
     if len(set(x.dims)) < x.ndim:
         raise ValueError(f"x has a dimension twice in {x.dims}: rename one")
     kept = x.dims if statistic.keepdim else tuple(dim for dim in x.dims if dim not in dims)
     leading = quantile_dims(op)
     if clash := set(leading).intersection(kept):
         raise ValueError(f"x already has a dimension {clash.pop()!r}: rename it")
-    markers = attributes.markers(attrs, x.dtype) if statistic.nodata is None else []
-    if statistic.skips_nan:
-        markers = [marker for marker in markers if marker == marker]
+    op, more_markers = with_nodata(op, attrs, x.dtype)
     axes = tuple(map(x.dims.index, dims))
-    nodata = statistic.nodata
-    if markers:
-        nodata = markers[0] if x.dtype.kind in "mM" else markers[0].item()
     indexed = statistic.indexed and (len(axes) == 1 or not x.ndim)
-    op = op.replace(axis=axes[0] if len(axes) == 1 else axes, indexed=indexed, nodata=nodata)
-    values, *indices = map(_as_data, _reduce_data(op, x.data, markers[1:]))
+    op = op.replace(axis=axes[0] if len(axes) == 1 else axes, indexed=indexed)
+    values, *indices = map(_as_data, _reduce_data(op, x.data, more_markers))
     attrs = attributes.after_reduction(op, attrs, values.dtype)
     return (
         xr.Variable(leading + kept, values, attrs, fastpath=isinstance(values, np.ndarray)),
@@ -113,7 +100,7 @@ def _positional(x: Any, name: str, sizes: dict[Hashable, int]) -> Any:
     """The data, laid out so that broadcasting by position pairs dimensions of the same name."""
     dims = tuple(sizes)
     if isinstance(x, xr.Variable):
-        attributes.refuse_packed(x.attrs, x.dtype, name)
+        refuse_packed(x.attrs, x.dtype, name)
         if x.dims == dims[len(dims) - x.ndim :]:
             return x.data
         return x.set_dims(dims).data
@@ -135,15 +122,6 @@ def _positional(x: Any, name: str, sizes: dict[Hashable, int]) -> Any:
     return x
 
 
-def _without_markers(op: Elementwise, x: xr.Variable, data: Any) -> Any:
-    """For `log`: missing values become NaN, in the dtype that the result has anyway."""
-    markers = [marker for marker in attributes.markers(x.attrs, x.dtype) if marker == marker]
-    if not markers:
-        return data
-    dtype = op.ufunc.resolve_dtypes((x.dtype, None))[-1]
-    return np.where(_any_marker(data, markers), dtype.type(np.nan), data.astype(dtype, copy=False))
-
-
 def map_variables(op: Elementwise, inputs: tuple[Any, ...]) -> xr.Variable:
     variables = [x for x in inputs if isinstance(x, xr.Variable)]
     sizes = _joint_sizes(variables)
@@ -154,10 +132,7 @@ def map_variables(op: Elementwise, inputs: tuple[Any, ...]) -> xr.Variable:
     for x, name in zip(inputs, "xy", strict=False):
         data = _positional(x, name, sizes)
         if isinstance(x, xr.Variable):
-            if op.ufunc is np.log:
-                data = _without_markers(op, x, data)
-            else:
-                attributes.refuse_markers(x.attrs, x.dtype, name)
+            data = for_elementwise(op, data, x.attrs, name)
         operands.append(data)
     zoned = [x for x in operands if isinstance(x, datetime.datetime)]
     if zoned and isinstance(variables[0].dtype, np.dtype) and variables[0].dtype != object:

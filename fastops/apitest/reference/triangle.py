@@ -19,7 +19,9 @@ def _count_lower(row: int, col: int, offset: int) -> int:
     return from_column(0) - from_column(col)
 
 
-def _indices(is_lower: bool, row: Any, col: Any, offset: Any = 0, dtype: Any = "int64") -> Call:
+def _indices(
+    is_lower: bool, row: Any, col: Any = None, offset: Any = 0, dtype: Any = "int64"
+) -> Call:
     col = row if col is None else col
     require(type(row) is type(col) is type(offset) is int, "a size or offset is not an integer")
     require(row >= 0 and col >= 0, "a size is negative")

@@ -19,7 +19,17 @@ _DIGIT_BITS = (16, 11, 8)
 _TABLE_BYTES = 16 << 20
 
 # Labels for the axes that x does not have
-_REGION, _DIGIT, _FIELD, _TARGET, _Q = range(-5, 0)
+_Q, _REGION, _DIGIT, _FIELD, _TARGET = range(-5, 0)  # the axes of q count down from the first
+
+
+def result_axes(plan: Plan) -> tuple[tuple[int, ...], dict[int, int]]:
+    """Labels for the axes of the result, and the sizes of those that x does not have."""
+    q_axes = {_Q - axis: size for axis, size in enumerate(plan.q_shape)}
+    ndim = len(plan.kept_axes) + len(plan.reduced_axes)
+    if len(plan.lanes_shape) < ndim:
+        return (*q_axes, *plan.kept_axes), q_axes
+    lanes = [ndim + axis if axis in plan.reduced_axes else axis for axis in range(ndim)]
+    return (*q_axes, *lanes), q_axes | {ndim + axis: 1 for axis in plan.reduced_axes}
 
 
 def table_bytes(x: da.Array, plan: Plan, digit_bits: int = _DIGIT_BITS[-1]) -> int:
@@ -55,10 +65,25 @@ def _first_positions(piece: Any, state: Any, start: Any, selection: Any, axis: i
     return _spread(selection.first_positions(piece, state, axis, start.item()), 1)
 
 
-def _check_found(positions: np.ndarray) -> np.ndarray:
+def _in_shape(plan: Plan, flat: np.ndarray) -> np.ndarray:
+    """A block of results, whose one leading axis is that of q."""
+    kept = iter(flat.shape[1:])
+    is_kept = len(plan.lanes_shape) == len(plan.kept_axes)
+    lanes = (
+        next(kept) if is_kept or axis in plan.kept_axes else 1
+        for axis in range(len(plan.lanes_shape))
+    )
+    return flat.reshape((*plan.q_shape, *lanes))
+
+
+def _finish(state: Any, middles: Any, *, selection: Any, plan: Plan, masked: bool) -> Any:
+    return _in_shape(plan, selection.finish(state, middles, masked))
+
+
+def _check_found(positions: np.ndarray, plan: Plan) -> np.ndarray:
     if np.any(positions == np.iinfo(np.int64).max):
         raise changed()
-    return positions
+    return _in_shape(plan, np.asarray(positions)[None])
 
 
 def _first(blocks: Any) -> Any:
@@ -68,7 +93,7 @@ def _first(blocks: Any) -> Any:
     return blocks
 
 
-def with_blocks(function: Any, *blocks: Any) -> Any:
+def _with_blocks(function: Any, *blocks: Any) -> Any:
     return function(*map(_first, blocks))
 
 
@@ -100,7 +125,7 @@ class _Passes:
             part for array, index in inputs for part in (array, None if array is None else index)
         ]
         return da.blockwise(
-            partial(with_blocks, function),
+            partial(_with_blocks, function),
             axes,
             *pairs,
             name=f"fastops-{label}-{tokenize(self.token, self.layers)}",
@@ -110,7 +135,9 @@ class _Passes:
 
     def _reread(self, after: da.Array | None) -> tuple[da.Array, range]:
         """A copy of the graph of x that waits, so that no chunk is held from pass to pass."""
-        x = self.x if after is None else bind(self.x, after, seed=after.name)
+        if after is None or hasattr(self.x, "expr"):  # Dask cannot yet copy a planned query
+            return self.x, range(self.x.ndim)
+        x = bind(self.x, after, seed=after.name)
         return x, range(x.ndim)
 
     def select(self, middles: da.Array | None) -> da.Array:
@@ -142,14 +169,15 @@ class _Passes:
         return state
 
     def values(self, state: da.Array, middles: da.Array | None) -> da.Array:
-        meta = np.empty((0,) * (1 + len(self.plan.kept_axes)), self.plan.formula.result_dtype)
+        axes, new_axes = result_axes(self.plan)
+        meta = np.empty((0,) * len(axes), self.plan.formula.result_dtype)
         return self._blockwise(
             "finish",
-            partial(self.selection.finish, masked=self.masked),
-            (_Q, *self.plan.kept_axes),
+            partial(_finish, selection=self.selection, plan=self.plan, masked=self.masked),
+            axes,
             (state, self.state_axes),
             (middles, self.state_axes),
-            new_axes={_Q: self.targets // 2},
+            new_axes=new_axes,
             meta=np.ma.MaskedArray(meta) if self.masked else meta,
         )
 
@@ -165,11 +193,14 @@ class _Passes:
             (starts, (axis,)),
             adjust_chunks={axis: 1},
         ).min(axis=0)
-        return positions.map_blocks(_check_found, meta=positions._meta)
+        axes, new_axes = result_axes(self.plan)
+        found = (positions, self.plan.kept_axes)
+        check = partial(_check_found, plan=self.plan)
+        return self._blockwise("index", check, axes, found, new_axes=new_axes)
 
 
 def reduce_by_counting(op: Reduction, plan: Plan, x: da.Array) -> tuple[da.Array, ...]:
-    """The values, with one leading axis for q, and perhaps the indices."""
+    """The values, and perhaps the indices."""
     passes = _Passes(op, plan, _with_small_tables(x, plan))
     state = passes.select(None)
     if plan.formula.mad_scale is not None:
