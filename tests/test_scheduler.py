@@ -115,15 +115,16 @@ def test_signals_at_any_moment_leave_the_helpers_working(handler):
 def test_ctrl_c_stops_a_sort():
     """The handler sees how often it runs: a sort in one piece would let it run only at the end."""
     code = """
-        import signal
+        import resource, signal
+        spent = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_utime
         x, q, runs = np.random.default_rng(0).random(20_000_000), np.linspace(0, 1, 700_000), []
         fastops._cpu.scheduler.timing.signal_interval = 0
-        signal.signal(signal.SIGVTALRM, lambda *details: runs.append(time.process_time()))
+        signal.signal(signal.SIGVTALRM, lambda *details: runs.append(spent()))
         signal.setitimer(signal.ITIMER_VIRTUAL, 1e-3, 1e-3)
-        start = time.process_time()
+        start = spent()
         fastops.quantile(x, q)
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        gaps = np.diff([start, *runs, time.process_time()])
+        gaps = np.diff([start, *runs, spent()])
         print(gaps.max() < gaps.sum() / 3)
     """
     assert run_python(code) == "True"

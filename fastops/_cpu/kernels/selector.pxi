@@ -49,7 +49,7 @@ cdef class Limits:
         self.slice_bytes = 256 * 1024
         self.scratch_bytes = 14_000_000  # or 9% of the input: the promise is 16 MB or 10%
         self.sort_density = 32  # from one quantile in so many items, a full sort is faster
-        self.unbroken_keys = 1 << 21  # the most that one step takes on, between looks for Ctrl-C
+        self.unbroken_keys = 1 << 22  # the most that one step takes on, between looks for Ctrl-C
         self.depth = 64
         self.margin = 3.5  # standard deviations: one long lane in 2,000 needs more passes
 
