@@ -35,7 +35,7 @@ LINK_FLAGS = []
 if os.environ.get("FASTOPS_SANITIZE"):
     LINK_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
     FLAGS += [*LINK_FLAGS, "-O1", "-g1", "-fno-wrapv"]
-    MACROS.append(("FASTOPS_POCKET_BYTES", "1"))
+    MACROS.append(("FASTOPS_INLINE_BYTES", "1"))
 else:
     FLAGS.append("-g0")
 

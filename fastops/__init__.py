@@ -20,6 +20,7 @@ from fastops.ops.elementwise import (
     not_equal,
 )
 from fastops.ops.order import median, nanmad, nanmedian, nanquantile, quantile
+from fastops.ops.order.grouped import Grouped, grouped
 from fastops.ops.triangle import tril_indices, triu_indices
 from fastops.places import CPUPlace, CUDAPlace
 from fastops.tensor import Tensor, assign, to_tensor
@@ -29,6 +30,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CPUPlace",
     "CUDAPlace",
+    "Grouped",
     "Tensor",
     "assign",
     "bitwise_and",
@@ -40,6 +42,7 @@ __all__ = [
     "equal",
     "get_instruction_set",
     "get_num_threads",
+    "grouped",
     "log",
     "logical_and",
     "logical_not",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from fastops._core.arguments import check_out
-from fastops._core.containers import Adapter, as_operands, find_adapter
+from fastops._core.containers import PLAIN, Adapter, as_operand, as_operands, as_where, find_adapter
 from fastops._core.markers import (
     attributes_of,
     for_elementwise,
@@ -28,47 +28,62 @@ def _outermost_adapter(inputs: tuple[Any, ...]) -> Adapter | None:
     return best[1] if best else None
 
 
+def _adapter_for(op: Op, inputs: tuple[Any, ...]) -> Adapter | None:
+    """The result of a reduction is of the kind of x, whatever its other operands are."""
+    return _outermost_adapter(inputs[:1] if isinstance(op, Reduction) else inputs)
+
+
 def as_plain_call(op: Op, inputs: tuple[Any, ...]) -> tuple[Op, tuple[Any, ...]]:
     """For inputs that have no adapter. An array in a file may mark missing values, as in xarray."""
-    if len(inputs) > 1 or not (attrs := attributes_of(inputs[0])):
-        return op, as_operands(inputs)
-    refuse_packed(attrs, inputs[0].dtype, "x")
-    x = np.asarray(inputs[0])
-    if isinstance(op, Elementwise):
-        return op, (for_elementwise(op, x, attrs, "x"),)
-    assert isinstance(op, Reduction)
-    op, more_markers = with_nodata(op, attrs, x.dtype)
-    if more_markers:
-        x = np.where(matches_any(x, more_markers), x.dtype.type(op.statistic.nodata), x)
-    return op, (x,)
+    if attrs := attributes_of(inputs[0]):
+        refuse_packed(attrs, inputs[0].dtype, "x")
+    if isinstance(op, Reduction):
+        x, where = op.split(inputs)
+        x = np.asarray(x if attrs else as_operand(x, "x"))
+        op, more_markers = with_nodata(op, attrs, x.dtype) if attrs else (op, [])
+        if more_markers:
+            x = np.where(matches_any(x, more_markers), x.dtype.type(op.statistic.nodata), x)
+        return op.with_operands(x, as_where(where))
+    if attrs and isinstance(op, Elementwise):
+        inputs = (for_elementwise(op, np.asarray(inputs[0]), attrs, "x"), *inputs[1:])
+    return op, as_operands(op, inputs)
 
 
 def apply(op: Op, inputs: tuple[Any, ...], name: str | None = None) -> tuple[Any, ...]:
     """The outputs of an op, in the kind of container that went in."""
-    if adapter := _outermost_adapter(inputs):
+    if adapter := _adapter_for(op, inputs):
         return adapter.apply(op, inputs, name)
     op, operands = as_plain_call(op, inputs)
     return op.compute(CPU, *operands)
+
+
+def _check_kind(adapter: Adapter, outs: tuple[Any, ...]) -> None:
+    for out in outs:
+        if not adapter.accepts_out(out):
+            raise TypeError(
+                f"out must be a {adapter.kind}, like the result, not {type(out).__name__}"
+            )
+
+
+def deliver(outs: tuple[Any, ...], outputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """For outputs of any kind."""
+    adapter = _outermost_adapter(outputs) or PLAIN
+    _check_kind(adapter, outs)
+    return adapter.deliver(outs, outputs)
 
 
 def apply_into(
     op: Op, inputs: tuple[Any, ...], name: str | None, outs: tuple[Any, ...]
 ) -> tuple[Any, ...]:
     """`apply`, with the first outputs copied to `outs` once all have passed their checks."""
-    adapter = _outermost_adapter(inputs)
-    for out in outs:
-        if _outermost_adapter((out,)) is not adapter or not (adapter or isinstance(out, ndarray)):
-            kind = f"a {adapter.kind}" if adapter else "a plain NumPy array"
-            raise TypeError(f"out must be {kind}, like the result, not {type(out).__name__}")
+    adapter = _adapter_for(op, inputs)
+    _check_kind(adapter or PLAIN, outs)
     if adapter:
         return adapter.apply_into(op, inputs, name, outs)
     op, operands = as_plain_call(op, inputs)
     for out, result in zip(outs, op.infer(*operands), strict=False):
         check_out(out, result)
-    outputs = op.compute(CPU, *operands)
-    for out, output in zip(outs, outputs, strict=False):
-        out[...] = output
-    return outs + outputs[len(outs) :]
+    return PLAIN.deliver(outs, op.compute(CPU, *operands))
 
 
 def unbox(output: Any) -> Any:

@@ -16,8 +16,8 @@ from fastops._core.op import Meta
 from fastops._core.statistic import Plan
 from fastops._cpu.backend import CPU
 from fastops._dispatch import apply, unbox
-from fastops.ops.order_arguments import median_op, quantile_op
-from fastops.ops.order_rule import OrderStatistic
+from fastops.ops.order.arguments import median_op, quantile_op
+from fastops.ops.order.rule import OrderStatistic
 
 NO_VALUE = np._NoValue
 _MASK_DEPTH = 8  # of lists that are searched for masked arrays
@@ -83,7 +83,7 @@ def _op_and_dtype(
         axis = normalize_axis_tuple(axis, x.ndim)
     keepdims = keepdims is not NO_VALUE and bool(keepdims)
     if not quantile:
-        op = median_op(name, axis, keepdims, None, None, "avg")
+        op = median_op(name, axis, None, keepdims, None, None, "avg")
         wanted = _numpy_dtype(name, dtype, None, None, 0)
     else:
         q, method = quantile["q"], quantile["method"]
@@ -101,7 +101,7 @@ def _op_and_dtype(
         if name.endswith("percentile"):
             q = float(q) / 100 if is_scalar else np.divide(q, 100, dtype=FLOAT64)
         own_name = name.replace("percentile", "quantile")
-        op = quantile_op(own_name, axis, keepdims, None, None, method, q)
+        op = quantile_op(own_name, axis, None, keepdims, None, None, method, q)
         if wanted is not None and wanted.kind in "biu" and method == "linear":
             op = op.replace(method="lower")  # integer q, so 0 or 1
     if kind == Kind.TIME and (wanted is not None or not quantile):

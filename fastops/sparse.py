@@ -30,6 +30,7 @@ class _ToDense(Op):
     __slots__ = ("shape",)
     name = "to_dense"
     has_gradient = True
+    operands = ("values", "indices")
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.shape = shape

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastops._core.arguments import as_integer
-from fastops._core.containers import Adapter, as_host_array
+from fastops._core.containers import Adapter, as_host_array, as_where
 from fastops._core.dtypes import DType, native
 from fastops._core.op import PYTHON_SCALARS, Meta, Op
 from fastops._core.recording import RECORDER
@@ -124,6 +124,8 @@ class Program:
         """
         if RECORDER.get() not in (None, self):
             raise ValueError(f"{op.name} got a value from another program than the guarded one")
+        if op.operands[-1:] == ("where",) and not isinstance(inputs[-1], Value):
+            inputs = (*inputs[:-1], as_where(inputs[-1]))
         operands = tuple(map(self._as_operand, inputs))
         return self._add(op, operands, op.infer(*operands), name)
 
@@ -193,6 +195,9 @@ class ValueAdapter(Adapter):
         if name is not None and not isinstance(name, str):
             raise TypeError(f"name={name!r} must be a string")
         return next(x for x in inputs if isinstance(x, Value))._program.record(op, inputs, name)
+
+    def group(self, x: Any, by: Any, axis: Any) -> Any:
+        raise NotImplementedError("fastops has no static programs for a grouped view")
 
     def apply_into(
         self, op: Op, inputs: tuple[Any, ...], name: str | None, outs: tuple[Any, ...]

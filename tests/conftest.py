@@ -5,7 +5,7 @@ import pytest
 
 import fastops
 from fastops._cpu import elementwise, scheduler, selection, targets
-from fastops.ops import order_rule
+from fastops.ops.order import rule as order_rule
 
 
 def pytest_addoption(parser):

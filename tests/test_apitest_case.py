@@ -40,9 +40,11 @@ def replace_op(monkeypatch, name, wrong):
 
 
 def test_every_op_has_a_reference_with_its_signature_and_a_sample():
+    not_in_paddle = ("device", "where", "dim")
+
     def parameters(function):
         found = inspect.signature(function).parameters.values()
-        return [(p.name, p.kind, p.default) for p in found if p.name != "device"]
+        return [(p.name, p.kind, p.default) for p in found if p.name not in not_in_paddle]
 
     assert {parse(line.text).op for line in sources.lines_of_file(sources.SAMPLE)} == set(FUNCTIONS)
     for name, function in FUNCTIONS.items():

@@ -90,3 +90,30 @@ def check_distinct_items(out: Any) -> None:
         for size, stride in zip(out.shape, out.strides, strict=True):
             if size > 1 and not stride:
                 raise ValueError("out is a broadcast view, whose elements share their memory")
+
+
+def check_where(where: Any, x: Any) -> None:
+    """Both have a `shape` and a `dtype`, unless `where` is None."""
+    if where is None:
+        return
+    if where.dtype != np.bool_:
+        raise TypeError(f"where must hold booleans, not dtype {where.dtype}")
+    pairs = zip(where.shape[::-1], x.shape[::-1], strict=False)
+    if len(where.shape) > len(x.shape) or any(
+        a not in (1, b, None) and b is not None for a, b in pairs
+    ):
+        raise ValueError(
+            f"where of shape {tuple(where.shape)} does not broadcast to x of shape {tuple(x.shape)}"
+        )
+
+
+def resolve_grouped_axes(axis: Axis, ndim: int, by_ndim: int) -> tuple[int, ...]:
+    """An axis of x for each dimension of the labels, in their order."""
+    if not by_ndim:
+        raise TypeError("by must have a label for each position: x has no columns or coordinates")
+    if axis is None and by_ndim != ndim:
+        raise ValueError(f"by has {by_ndim} of the {ndim} dimensions of x: say which with axis=")
+    entries = tuple(range(ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    if len(resolve_axes(entries, ndim)) != by_ndim:
+        raise ValueError(f"axis={axis!r} must name an axis for each of the {by_ndim} of by")
+    return tuple(int(entry) % ndim for entry in entries)

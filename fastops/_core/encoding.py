@@ -18,7 +18,8 @@ class Encoding(NamedTuple):
     swapped: bool
     is_bool: bool
     may_miss: bool  # the largest key means "absent"
-    may_poison: bool  # the smallest key means "NaN, which propagates"
+    propagates_nan: bool  # the smallest key means "NaN, which propagates"
+    mask_keeps: bool  # a mask is true for the items that are present, as `where` is
     infinity: int = 0  # floats: the bits of +inf, which also tell the format
     flip: int = 0  # integers: key = item ^ flip, with a narrow item extended by zeros
     bias: float = 0  # integers: item = key + bias
@@ -28,7 +29,12 @@ class Encoding(NamedTuple):
 
 
 def choose_encoding(
-    dtype: DType, skips_nan: bool, nodata: Any, masked: bool, attempt: int = 0
+    dtype: DType,
+    skips_nan: bool,
+    nodata: Any,
+    masked: bool,
+    attempt: int = 0,
+    mask_keeps: bool = False,
 ) -> Encoding:
     """`nodata` is None or a scalar of the dtype. Raise `attempt` after a wrong guess of a hole."""
     kind = ordered_kind(dtype)
@@ -45,7 +51,8 @@ def choose_encoding(
         swapped=not dtype.isnative,
         is_bool=dtype == BOOL,
         may_miss=skips_nan or masked or nodata is not None,
-        may_poison=kind != Kind.INTEGER and not skips_nan,
+        propagates_nan=kind != Kind.INTEGER and not skips_nan,
+        mask_keeps=mask_keeps,
     )
     if kind == Kind.FLOAT:
         return _for_floats(code, native(dtype), nodata)

@@ -1,63 +1,59 @@
-"""An order statistic as data, and what it asks of a back end for one shape and dtype."""
+"""An order statistic is a measure over lanes. A plan is what it asks for one shape and dtype."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any, NamedTuple
 
-from fastops._core.arguments import Axis
 from fastops._core.dtypes import DType
+from fastops._core.lanes import Lanes, ResultAxis
+from fastops._core.measures import Measure
 from fastops._core.methods import Method
 
 
-class Part(IntEnum):
-    """A quantile is (1 - weight) * lower + weight * upper. Gradients need those three."""
-
-    VALUE = 0
-    LOWER = 1
-    UPPER = 2
-    WEIGHT = 3
-
-
 class Statistic(NamedTuple):
-    """Everything about a call but the values of x and q. It serves as a cache key."""
+    """Everything about a call but the values of its operands and q. It serves as a cache key."""
 
     name: str
-    axis: Axis
-    keepdim: bool
+    measure: Measure
+    lanes: Lanes
     skips_nan: bool
-    method: str = "linear"
-    takes_q: bool = False  # the caller chose q
-    q_shape: tuple[int, ...] = ()
     nodata_dtype: str = ""  # keeps 5 and a duration of 5 apart, which compare equal
     nodata: Any = None
-    indexed: bool = False
-    mad_scale: float | None = None  # set for the median absolute deviation
-    widened: bool = False  # float results are float64
-    part: Part = Part.VALUE
+    operands: tuple[str, ...] = ("x",)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Formula:
     """What to compute in each lane, whatever the shape."""
 
+    measure: Measure
+    method: Method
     dtype: DType
     result_dtype: DType
-    method: Method
     skips_nan: bool
     nodata: Any  # None, or a scalar of the dtype
-    mad_scale: float | None
-    part: Part
+
+    @property
+    def picks_integers(self) -> bool:
+        """Then only `nodata` can stand for a lane with no value."""
+        return self.result_dtype.kind in "biu"
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Plan:
     formula: Formula
+    lanes: Lanes
     reduced_axes: tuple[int, ...]
     kept_axes: tuple[int, ...]
+    result_axes: tuple[ResultAxis, ...]  # after those of q
     q_shape: tuple[int, ...]
-    lanes_shape: tuple[Any, ...]  # with the ones that `keepdim` leaves
+    lanes_shape: tuple[Any, ...]  # the sizes of `result_axes`
     shape: tuple[Any, ...]  # q_shape + lanes_shape
     indexed: bool
+
+
+class Mask(NamedTuple):
+    flags: Any  # booleans of the shape of x
+    keeps: bool = False  # they are true for the items that are present, and not the absent ones
 
 
 # Values, then the indices and the lanes that have no value, each if it was asked for.

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from fastops._core.dtypes import BOOL, FLOAT64, INT64
+from fastops._core.dtypes import BOOL, INT64
 from fastops._core.encoding import Encoding, choose_encoding
-from fastops._core.statistic import Formula, Plan, Selected
+from fastops._core.measures import Deviation
+from fastops._core.statistic import Formula, Mask, Plan, Selected
+from fastops._cpu.columns import ColumnTable
 from fastops._cpu.targets import load_kernels
 
 if TYPE_CHECKING:
@@ -21,19 +23,19 @@ def build_selection(formula: Formula, code: Encoding) -> "Selection":
         {
             "code": code._asdict(),
             "method": formula.method._asdict(),
-            "picks": formula.method.picks and formula.result_dtype != FLOAT64,
-            "deviates": formula.mad_scale is not None,
-            "scale": formula.mad_scale or 1.0,
-            "part": formula.part,
+            "picks": formula.picks_integers,
+            "deviates": isinstance(formula.measure, Deviation),
+            "scale": getattr(formula.measure, "scale", 1.0),
+            "part": formula.measure.part,
             "result_size": formula.result_dtype.itemsize,
         }
     )
 
 
 @lru_cache(maxsize=256)
-def prepare(formula: Formula, masked: bool, attempt: int) -> "Selection":
-    code = choose_encoding(formula.dtype, formula.skips_nan, formula.nodata, masked, attempt)
-    return build_selection(formula, code)
+def prepare(formula: Formula, masked: bool, attempt: int, mask_keeps: bool = False) -> "Selection":
+    options = formula.skips_nan, formula.nodata, masked, attempt, mask_keeps
+    return build_selection(formula, choose_encoding(formula.dtype, *options))
 
 
 def bind(plan: Plan) -> Callable[[ndarray, ndarray], Any]:
@@ -44,25 +46,29 @@ def bind(plan: Plan) -> Callable[[ndarray, ndarray], Any]:
 
 def select(
     plan: Plan,
-    x: ndarray,
-    mask: ndarray | None,
+    x: Any,
+    mask: Mask | None,
     q: ndarray,
     marks_empty: bool,
     empty: Callable[..., ndarray],
 ) -> Selected:
-    """Reduce an array that is not empty. `empty` allocates the outputs."""
+    """Reduce whole axes of an array or `ColumnTable` that has items. `empty` allocates."""
     formula, order = plan.formula, plan.kept_axes
     values = empty(plan.shape, formula.result_dtype)
     indices = empty(plan.lanes_shape, INT64) if plan.indexed else None
     is_empty = empty(plan.lanes_shape, BOOL) if marks_empty else None
-    if len(order) > 1 and not x.flags.c_contiguous:
-        order = _memory_order(x, order)
+    flags, keeps = mask or (None, False)
+    masked = mask is not None
+    if isinstance(x, ColumnTable):
+        masked, keeps, order = bool(x.mask), x.is_bitmap, () if x.is_one_lane else order
+    elif len(order) > 1 and not x.flags.c_contiguous:
+        order = memory_order(x, order)
     attempt = 0
-    while not prepare(formula, mask is not None, attempt).run(
-        x, mask, order, q, values, indices, is_empty
+    while not prepare(formula, masked, attempt, keeps).run(
+        x, flags, order, q, values, indices, is_empty
     ):
         attempt += 1
-    if order == plan.kept_axes:
+    if order == plan.kept_axes or not order:
         return values, indices, is_empty
     return (
         _restore_order(values, x, order, plan.q_shape),
@@ -71,7 +77,7 @@ def select(
     )
 
 
-def _memory_order(x: ndarray, axes: tuple[int, ...]) -> tuple[int, ...]:
+def memory_order(x: ndarray, axes: tuple[int, ...]) -> tuple[int, ...]:
     strides = x.strides
     return tuple(sorted(axes, key=lambda axis: -abs(strides[axis]) or -np.inf))
 

@@ -36,6 +36,8 @@ class Namespace:
     conjugate = partialmethod(_ufunc, np.conjugate)
     divide = partialmethod(_ufunc, np.divide)
     equal = partialmethod(_ufunc, np.equal)
+    logical_and = partialmethod(_ufunc, np.logical_and)
+    not_equal = partialmethod(_ufunc, np.not_equal)
     multiply = partialmethod(_ufunc, np.multiply)
     sign = partialmethod(_ufunc, np.sign)
     subtract = partialmethod(_ufunc, np.subtract)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.ma import MaskedArray
 
-from fastops._core.containers import Adapter, as_operand, refuse_attached
+from fastops._core.containers import Adapter, as_operand, as_where, refuse_attached
 from fastops._core.dtypes import DType, native
 from fastops._core.op import Elementwise, Reduction
+from fastops._core.views import Labels
 from fastops._cpu.backend import CPU
 
 
@@ -44,15 +45,15 @@ def _chosen_fill_value(x: Any, dtype: DType) -> Any:
 class MaskedAdapter(Adapter):
     kind = "masked array"
 
-    def reduce(self, op: Reduction, x: Any) -> tuple[Any, ...]:
-        values, indices, is_empty = op.select(CPU, *_split(x, "x"), True)
+    def reduce(self, op: Reduction, x: Any, where: Any = None) -> tuple[Any, ...]:
+        values, indices, is_empty = op.select(CPU, *_split(x, "x"), True, as_where(where))
         if is_empty.shape != values.shape:
             is_empty = np.full(values.shape, is_empty)
         masked = _with_mask(values, is_empty, _chosen_fill_value(x, values.dtype))
         return (masked,) if indices is None else (masked, indices)
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
-        data, masks = zip(*map(_split, inputs, "xy"), strict=True)
+        data, masks = zip(*map(_split, inputs, op.operands), strict=True)
         if op.ufunc is np.log and masks[0] is not None:  # hidden values must raise no warning
             values = data[0].astype(op.infer(*data)[0].dtype)
             np.copyto(values, 1, where=masks[0])
@@ -68,6 +69,12 @@ class MaskedAdapter(Adapter):
                 hidden |= data[0] <= 0
         first = next(x for x in inputs if isinstance(x, MaskedArray))
         return _with_mask(values, hidden, _chosen_fill_value(first, values.dtype))
+
+    def as_where(self, where: Any) -> Any:
+        return np.asarray(where.filled(False))
+
+    def as_labels(self, by: Any) -> Labels:
+        return Labels(*_split(by, "by"))
 
     def keeps_kind_in_numpy(self, x: Any) -> bool:
         return type(x) is MaskedArray and x.baseclass is np.ndarray

@@ -25,10 +25,10 @@ def _pint_difference(x: Any) -> Any:
 class UnitAdapter(Adapter):
     kind = "quantity with a unit"
 
-    def reduce(self, op: Reduction, x: Any) -> tuple[Any, ...]:
+    def reduce(self, op: Reduction, x: Any, where: Any = None) -> tuple[Any, ...]:
         is_pint = hasattr(x, "magnitude")
-        values, *indices = apply(op, (x.magnitude if is_pint else x.value,))
-        is_spread = op.statistic.mad_scale is not None
+        values, *indices = apply(*op.with_operands(x.magnitude if is_pint else x.value, where))
+        is_spread = op.measure.is_spread
         if is_pint:
             return type(x)(unbox(values), _pint_difference(x) if is_spread else x.units), *indices
         if is_spread:  # not a Latitude or a magnitude in some band, but a difference of two

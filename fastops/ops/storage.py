@@ -11,7 +11,7 @@ from fastops._core.op import Meta, Op
 
 class Constant(Op):
     __slots__ = ("array",)
-    name = "constant"
+    name, operands = "constant", ()
     shares_memory = True
 
     def __init__(self, array: np.ndarray) -> None:

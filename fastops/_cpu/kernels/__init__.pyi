@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 class Selection:
-    def __init__(self, recipe: dict[str, Any]) -> None: ...
+    key_bytes: int
+    def __init__(self, formula: dict[str, Any]) -> None: ...
     def run(
         self,
-        x: NDArray[Any],
+        x: Any,
         mask: NDArray[Any] | None,
         kept_axes: tuple[int, ...],
         qs: NDArray[Any],
@@ -17,6 +18,25 @@ class Selection:
         indices: NDArray[Any] | None,
         is_empty: NDArray[Any] | None,
     ) -> bool: ...
+    def scatter(
+        self,
+        x: NDArray[Any],
+        mask: Any,
+        kept_axes: tuple[int, ...],
+        first: int,
+        lanes: int,
+        arrangement: Any,
+        keys: NDArray[Any],
+        by_rows: bool,
+    ) -> bool: ...
+    def run_on_keys(
+        self,
+        keys: NDArray[Any],
+        kept_axes: tuple[int, ...],
+        qs: NDArray[Any],
+        results: NDArray[Any],
+        is_empty: NDArray[Any] | None,
+    ) -> None: ...
     def values(
         self,
         kept_axes: tuple[int, ...],
@@ -26,7 +46,7 @@ class Selection:
         qs: NDArray[Any],
     ) -> Any: ...
 
-class Digits:
+class RadixCounter:
     def __init__(
         self, selection: Selection, lanes: int, middle_keys: NDArray[Any] | None
     ) -> None: ...
@@ -43,11 +63,11 @@ class Digits:
         span_bits: int,
         shift: int,
         tallies: NDArray[Any],
-        census: NDArray[Any],
+        totals: NDArray[Any],
     ) -> bool: ...
 
 class Kernels(Protocol):
-    Digits: type[Digits]
+    RadixCounter: type[RadixCounter]
     Selection: type[Selection]
     def fill_triangle(
         self,

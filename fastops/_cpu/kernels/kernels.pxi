@@ -1,5 +1,22 @@
 # The CPU kernels. setup.py compiles this file once for each instruction set and key width, after
-# one file of keys/ and one of simd/. docs/design.md gives the overview.
+# one file of keys/ and one of simd/. Every file may use those two, numbers.pxi and the imports
+# below, and names the others that it needs. docs/guide/design.md gives the overview.
+#
+# item       an element of the input, in its own dtype
+# lane       the items that reduce to one result; a position is the number of one within it
+# key        a signed integer that sorts as its item does
+# absent     left out of its lane. The key is KEY_MAX, so it sorts last
+# hole       the one integer value that stands for absent; the keys above it move down by one
+# fold       to turn keys into those of their distances from the median
+# run        keys that lie one after another
+# stride     four vectors: passes take a run a stride at a time
+# pitch      the keys from the start of one row of a matrix to that of the next
+# panel      a matrix of keys that is loaded at once, and stays in L2
+# slot       a place in a vector, which has WIDTH of them
+# bundle     WIDTH lanes side by side, one in each slot, with a vector for each position
+# bracket    a range of keys that should hold some wanted ranks
+# batch      the lanes that go through the steps of a selector together
+# slice      the work that a thread claims at a time
 
 cimport cython
 cimport numpy as cnp
@@ -7,7 +24,7 @@ from cpython.ref cimport Py_INCREF
 from libc.math cimport INFINITY, NAN, fabs, frexp, ldexp, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport labs
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcpy, memmove, memset
 
 from fastops._cpu.scheduler cimport Task, acquire, release, should_stop, threads_for
 from fastops._cpu.scratch_cache cimport borrow, give_back
@@ -16,59 +33,44 @@ cnp.import_array()
 
 ctypedef Py_ssize_t intp
 
-cdef key_t SLOT_NUMBERS[WIDTH]
-for _slot in range(WIDTH):
-    SLOT_NUMBERS[_slot] = _slot
-
-
-cdef inline intp divide_up(intp count, intp unit) noexcept nogil:
-    return (count + unit - 1) // unit
-
-
-cdef inline intp vectors(intp keys) noexcept nogil:
-    return <size_t>(keys + WIDTH - 1) // WIDTH
-
-
-cdef inline intp round_up(intp count, intp unit) noexcept nogil:
-    return divide_up(count, unit) * unit
-
-
-cdef inline intp clamp(intp count, intp least, intp most) noexcept nogil:
-    return max(least, min(count, most))
-
-
+include "numbers.pxi"
 include "halves.pxi"
 include "packing.pxi"
 include "memory.pxi"
+include "limits.pxi"
 include "triangle.pxi"
 
-# Load: from any array to keys
-include "encode.pxi"
-include "source.pxi"
-include "gather.pxi"
-include "transpose.pxi"
-include "load.pxi"
+# From any array to keys
+include "load/encode.pxi"
+include "load/walk.pxi"
+include "load/source.pxi"
+include "load/masks.pxi"
+include "load/gather.pxi"
+include "load/transpose.pxi"
+include "load/blocks.pxi"
+include "load/scatter.pxi"
 
-# Select: from keys to the keys of some ranks
-include "passes.pxi"
-include "network.pxi"
-include "sample.pxi"
-include "sort.pxi"
-include "quickselect.pxi"
+# From keys to the keys of some ranks
+include "select/passes.pxi"
+include "select/network.pxi"
+include "select/sample.pxi"
+include "select/sort.pxi"
+include "select/quickselect.pxi"
 
-# Finish: from ranks and their keys to results
-include "ranks.pxi"
-include "decode.pxi"
-include "interpolate.pxi"
-include "deviation.pxi"
+# From quantiles to ranks, and from their keys to results
+include "finish/ranks.pxi"
+include "finish/decode.pxi"
+include "finish/interpolate.pxi"
+include "finish/deviation.pxi"
 
-# The three strategies that put those together, and the choice among them
-include "selector.pxi"
-include "short_lanes.pxi"
-include "medium_lanes.pxi"
-include "brackets.pxi"
-include "long_lanes.pxi"
-include "select.pxi"
+# The ways to put those three together, by the length of the lanes
+include "strategies/selector.pxi"
+include "strategies/short_lanes.pxi"
+include "strategies/medium_lanes.pxi"
+include "strategies/brackets.pxi"
+include "strategies/long_lanes.pxi"
+include "strategies/schedule.pxi"
 
-# The same steps for lanes that come in pieces
-include "digits.pxi"
+# What Python calls
+include "selection.pxi"
+include "strategies/radix.pxi"

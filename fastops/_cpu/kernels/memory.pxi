@@ -2,13 +2,13 @@
 
 cdef extern from *:
     """
-    #ifndef FASTOPS_POCKET_BYTES
-    #define FASTOPS_POCKET_BYTES 6144
+    #ifndef FASTOPS_INLINE_BYTES
+    #define FASTOPS_INLINE_BYTES 6144
     #endif
     """
     # The sanitizer build sets this to 1, so that every buffer is new and has its own guard zones.
     enum:
-        POCKET_BYTES "FASTOPS_POCKET_BYTES"
+        INLINE_BYTES "FASTOPS_INLINE_BYTES"
 
 cdef enum:
     CACHE_LINE = 64
@@ -30,21 +30,21 @@ cdef char* output_data(cnp.ndarray array, intp size, intp itemsize) except? NULL
 cdef class Scratch(Task):
     """A task that owns buffers for the length of a call. Small ones cost no allocation."""
 
-    cdef char pocket[POCKET_BYTES]
-    cdef intp pocket_used, size
+    cdef char inline_buffer[INLINE_BYTES]
+    cdef intp inline_used, size
     cdef list arrays
 
     def __dealloc__(self):
-        if self.arrays is not None and POCKET_BYTES > 1:
+        if self.arrays is not None and INLINE_BYTES > 1:
             for array in self.arrays:
                 give_back(array)
 
     cdef void* take(self, intp count, intp itemsize) except NULL:
         cdef cnp.npy_intp size = count * itemsize + CACHE_LINE - 1
-        cdef char* start = self.pocket + self.pocket_used
+        cdef char* start = self.inline_buffer + self.inline_used
         self.size += size
-        if self.pocket_used + size <= POCKET_BYTES:
-            self.pocket_used += size
+        if self.inline_used + size <= INLINE_BYTES:
+            self.inline_used += size
         else:
             array = borrow(size)
             if self.arrays is None:

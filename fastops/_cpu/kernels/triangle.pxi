@@ -1,4 +1,6 @@
 # The indices of a triangle, as keys of this build's width.
+#
+# Needs memory.
 
 cdef enum:
     MAX_TRIANGLE_SLICE = 1024 * 1024 // KEY_BYTES  # pairs; a huge page for the two rows

@@ -1,14 +1,15 @@
-# The elementwise kernels. setup.py compiles this file once for each instruction set.
+# The kernels that need no keys. setup.py compiles this file once for each instruction set.
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_INCREF
 from libc.math cimport fabs
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport labs
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from fastops._cpu.scheduler cimport Task, acquire, release, threads_for
 from fastops._cpu.scratch_cache cimport borrow, give_back
@@ -36,3 +37,8 @@ include "tiles.pxi"
 include "direct.pxi"
 
 include "neighbours.pxi"
+
+# Groups
+include "labels.pxi"
+include "hashing.pxi"
+include "arrangement.pxi"

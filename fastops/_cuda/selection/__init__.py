@@ -7,6 +7,7 @@ from numpy import ndarray
 
 from fastops._core.dtypes import FLOAT64, INT64, Kind
 from fastops._core.encoding import Encoding, choose_encoding
+from fastops._core.measures import Deviation
 from fastops._core.methods import Method
 from fastops._core.statistic import Formula, Plan, Selected
 from fastops._cuda.array import DeviceArray
@@ -40,7 +41,7 @@ def _prepare(formula: Formula) -> tuple[KeyCode, Method, float]:
     code = choose_encoding(formula.dtype, formula.skips_nan, formula.nodata, masked=False)
     top = 2 ** (8 * code.key_bytes - 1) - 1
     numbers = map(int, (code.kind, top, code.infinity, code.flip, code.hole, _padding(code, top)))
-    flags = map(bool, (code.has_hole, code.is_bool, code.may_miss, code.may_poison))
+    flags = map(bool, (code.has_hole, code.is_bool, code.may_miss, code.propagates_nan))
     return (
         KeyCode._make((*numbers, *flags)),
         Method._make(map(float, formula.method)),
@@ -70,7 +71,7 @@ def select(
     )
     values = queue.empty(shape, dtype)
     indices = queue.empty(plan.lanes_shape, INT64) if plan.indexed else None
-    scale = formula.mad_scale or 0.0
+    scale = formula.measure.scale if isinstance(formula.measure, Deviation) else 0.0
     may_overflow = code.kind == Kind.TIME and 0 < scale < 1
     overflow = Namespace(queue).full((), 0, INT64) if may_overflow else None
     job = Job(
@@ -80,7 +81,7 @@ def select(
         q_count=q.size,
         lanes=math.prod(plan.lanes_shape),
         writes_parts=writes_parts,
-        picks=formula.method.picks and formula.result_dtype != FLOAT64,
+        picks=formula.picks_integers,
         bias=bias,
         scale=scale,
         results=values.address,

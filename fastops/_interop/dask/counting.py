@@ -10,9 +10,11 @@ from dask.base import tokenize
 from dask.graph_manipulation import bind
 
 from fastops._core.encoding import choose_encoding
+from fastops._core.lanes import Role
+from fastops._core.measures import Deviation
 from fastops._core.op import Reduction
 from fastops._core.statistic import Plan
-from fastops._cpu.digits import CENSUS, FIELDS, DigitSelection, changed
+from fastops._cpu.radix import FIELDS, TOTALS, RadixSelection, changed
 
 # Wider digits mean fewer passes, but a larger table of counts for each chunk.
 _DIGIT_BITS = (16, 11, 8)
@@ -26,10 +28,8 @@ def result_axes(plan: Plan) -> tuple[tuple[int, ...], dict[int, int]]:
     """Labels for the axes of the result, and the sizes of those that x does not have."""
     q_axes = {_Q - axis: size for axis, size in enumerate(plan.q_shape)}
     ndim = len(plan.kept_axes) + len(plan.reduced_axes)
-    if len(plan.lanes_shape) < ndim:
-        return (*q_axes, *plan.kept_axes), q_axes
-    lanes = [ndim + axis if axis in plan.reduced_axes else axis for axis in range(ndim)]
-    return (*q_axes, *lanes), q_axes | {ndim + axis: 1 for axis in plan.reduced_axes}
+    lanes = [axis.source + ndim * (axis.role is Role.COLLAPSED) for axis in plan.result_axes]
+    return (*q_axes, *lanes), q_axes | {label: 1 for label in lanes if label >= ndim}
 
 
 def table_bytes(x: da.Array, plan: Plan, digit_bits: int = _DIGIT_BITS[-1]) -> int:
@@ -56,7 +56,7 @@ def _spread(result: np.ndarray, new_axes: int) -> np.ndarray:
     return result[(None,) * new_axes]
 
 
-def _count(piece: Any, state: Any, middles: Any, *, selection: DigitSelection, bits: Any) -> Any:
+def _count(piece: Any, state: Any, middles: Any, *, selection: RadixSelection, bits: Any) -> Any:
     counts = selection.count(piece, state, middles, *bits)
     return _spread(counts, piece.ndim - len(selection.kept_axes))
 
@@ -68,11 +68,7 @@ def _first_positions(piece: Any, state: Any, start: Any, selection: Any, axis: i
 def _in_shape(plan: Plan, flat: np.ndarray) -> np.ndarray:
     """A block of results, whose one leading axis is that of q."""
     kept = iter(flat.shape[1:])
-    is_kept = len(plan.lanes_shape) == len(plan.kept_axes)
-    lanes = (
-        next(kept) if is_kept or axis in plan.kept_axes else 1
-        for axis in range(len(plan.lanes_shape))
-    )
+    lanes = (next(kept) if axis.role is Role.KEPT else 1 for axis in plan.result_axes)
     return flat.reshape((*plan.q_shape, *lanes))
 
 
@@ -110,7 +106,7 @@ class _Passes:
             masked=self.masked or not is_wide_integer,
             attempt=int(x.dtype.kind in "iumM"),
         )
-        self.selection = DigitSelection(formula, code, op.q.ravel(), plan.kept_axes)
+        self.selection = RadixSelection(formula, code, op.q.ravel(), plan.kept_axes)
         fitting = (bits for bits in _DIGIT_BITS if table_bytes(x, plan, bits) <= _TABLE_BYTES)
         self.spans = self.selection.spans(next(fitting, _DIGIT_BITS[-1]))
         self.x, self.plan, self.targets = x, plan, 2 * op.q.size
@@ -154,7 +150,7 @@ class _Passes:
                 *known,
                 new_axes={
                     _REGION: 1 if state is None else self.targets,
-                    _DIGIT: (1 << (span - shift)) + CENSUS,
+                    _DIGIT: (1 << (span - shift)) + TOTALS,
                 },
                 adjust_chunks=dict.fromkeys(plan.reduced_axes, 1),
             ).sum(axis=tuple(range(len(plan.reduced_axes))))
@@ -203,7 +199,7 @@ def reduce_by_counting(op: Reduction, plan: Plan, x: da.Array) -> tuple[da.Array
     """The values, and perhaps the indices."""
     passes = _Passes(op, plan, _with_small_tables(x, plan))
     state = passes.select(None)
-    if plan.formula.mad_scale is not None:
+    if isinstance(op.measure, Deviation):
         return (passes.values(passes.select(state), state),)
     values = passes.values(state, None)
     return (values, passes.indices(state)) if plan.indexed else (values,)

@@ -8,9 +8,12 @@ import pandas as pd
 
 from fastops._core.containers import Adapter
 from fastops._core.op import Elementwise, Reduction
+from fastops._core.views import Labels
 from fastops._interop.labelled import agreed
 from fastops._interop.pandas import columns, mixing
-from fastops._interop.pandas.elementwise import check_labels, map_columns, map_frames
+from fastops._interop.pandas.elementwise import map_columns, map_frames
+from fastops._interop.pandas.grouping import as_flags, find_groups, read_labels, read_where
+from fastops._interop.pandas.labels import check_labels
 from fastops._interop.pandas.reductions import reduce_column, reduce_frame
 
 _LABELLED = (pd.Series, pd.DataFrame)
@@ -35,13 +38,23 @@ def _contents(x: Any) -> Any:
 class PandasAdapter(Adapter):
     kind = "pandas object"
 
-    def reduce(self, op: Reduction, x: Any) -> tuple[Any, ...]:
-        values, *indices = (reduce_frame if isinstance(x, pd.DataFrame) else reduce_column)(op, x)
+    def reduce(self, op: Reduction, x: Any, where: Any = None) -> tuple[Any, ...]:
+        reduce = reduce_frame if isinstance(x, pd.DataFrame) else reduce_column
+        values, *indices = reduce(op, x, None if where is None else read_where(x, where))
         return _with_attrs(values, (x,)), *indices
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
         has_frame = any(isinstance(x, pd.DataFrame) for x in inputs)
         return _with_attrs((map_frames if has_frame else map_columns)(op, inputs), inputs)
+
+    def as_where(self, where: Any) -> np.ndarray:
+        return as_flags(where)
+
+    def as_labels(self, by: Any) -> Labels:
+        return read_labels(by)
+
+    def group(self, x: Any, by: Any, axis: Any) -> Any:
+        return (find_groups if isinstance(x, _LABELLED) else super().group)(x, by, axis)
 
     def to_numpy(self, x: Any, name: str) -> np.ndarray:
         if not isinstance(x, pd.DataFrame):

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy import ndarray
 
 from fastops._core.dtypes import is_float
+from fastops._cpu.columns import Bitmap
 
 _NULLABLE = {
     "b": pd.arrays.BooleanArray,
@@ -67,19 +68,17 @@ def _unpack(array: Any, buffer: int, invert: bool = False) -> ndarray:
     return np.unpackbits(~bits if invert else bits, None, count, "little")[skipped:].view(bool)
 
 
-def _read_arrow(array: Any) -> Values | None:
-    pa = sys.modules["pyarrow"]  # which the data came in
-    chunks = array.__arrow_array__()
-    whole = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-    kind = whole.type
+def read_arrow(whole: Any, pandas_dtype: Any, keeps_bitmap: bool = False) -> Values | None:
+    """One chunk. Only a `ColumnTable` can take a mask that stays a bitmap."""
+    pa, kind = sys.modules["pyarrow"], whole.type  # which the data came in
     if pa.types.is_null(kind):  # a column that was empty in its file
-        return Values(np.zeros(len(whole)), np.ones(len(whole), bool), Storage.ARROW)
+        return read_arrow(whole.cast("f8"), pd.ArrowDtype(pa.float64()), keeps_bitmap)
     if pa.types.is_boolean(kind):
         data = _unpack(whole, 1)
     elif pa.types.is_date(kind):
         data = whole.to_numpy(zero_copy_only=False).astype("M8[D]", copy=False)
     elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or hasattr(kind, "unit"):
-        dtype = array.dtype.numpy_dtype
+        dtype = pandas_dtype.numpy_dtype
         if dtype.kind == "O":  # a time of day
             return None
         buffer = whole.buffers()[1] if len(whole) else b""
@@ -88,17 +87,21 @@ def _read_arrow(array: Any) -> Values | None:
         )
     else:
         return None
-    mask = _unpack(whole, 0, invert=True) if whole.null_count else None
+    mask: Any = None
+    if whole.null_count:
+        mask = Bitmap(whole.buffers()[0], whole.offset) if keeps_bitmap else _unpack(whole, 0, True)
     zone = getattr(kind, "tz", None)
     return Values(data, mask, Storage.ARROW, zone and pd.DatetimeTZDtype(tz=zone).tz)
 
 
-def _read(array: Any) -> Values | None:
+def read_array(array: Any) -> Values | None:
     if isinstance(array, _NULLABLE_TYPES):
         return Values(array._data, array._mask if array._mask.any() else None, Storage.NULLABLE)
     if type(array) is not ndarray:
         if isinstance(array.dtype, pd.ArrowDtype):
-            return _read_arrow(array)
+            chunks = array.__arrow_array__()
+            whole = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+            return read_arrow(whole, array.dtype)
         if isinstance(array.dtype, pd.DatetimeTZDtype):
             return Values(array.asi8.view(array.dtype.base), zone=array.tz)
         if not (
@@ -116,11 +119,17 @@ def read(x: Any, name: str) -> Values:
     """A Series, an Index or an extension array."""
     if isinstance(x, pd.MultiIndex):
         raise TypeError(f"{name} is a MultiIndex: choose a level with get_level_values")
-    values = _read(x.array if isinstance(x, pd.Series | pd.Index) else x)
+    values = read_array(x.array if isinstance(x, pd.Series | pd.Index) else x)
     if values is None:
         label = getattr(x, "name", None)
         raise _refusal(x.dtype, name if label is None else f"{name} ({label!r})")
     return values
+
+
+def as_key(positions: ndarray) -> Any:
+    """A slice where one serves, since it copies nothing."""
+    is_run = (np.diff(positions) == 1).all()
+    return slice(positions[0], positions[-1] + 1) if is_run else positions
 
 
 def column_name(frame: Any, block: Block | ndarray) -> str:
@@ -129,7 +138,7 @@ def column_name(frame: Any, block: Block | ndarray) -> str:
 
 
 def _read_block(frame: Any, stored: Any, positions: ndarray) -> Block:
-    values = _read(stored.values)
+    values = read_array(stored)
     if values is None:
         raise _refusal(stored.dtype, column_name(frame, positions))
     if values.data.ndim == 1:
@@ -137,9 +146,13 @@ def _read_block(frame: Any, stored: Any, positions: ndarray) -> Block:
     return Block(positions, Values(values.data.T, None, values.storage, values.zone))
 
 
-def read_blocks(frame: Any) -> list[Block]:
+def stored_blocks(frame: Any) -> list[tuple[Any, ndarray]]:
     """Every public way to a frame's data either copies it or builds a Series for each column."""
-    return [_read_block(frame, stored, stored.mgr_locs.as_array) for stored in frame._mgr.blocks]
+    return [(block.values, block.mgr_locs.as_array) for block in frame._mgr.blocks]
+
+
+def read_blocks(frame: Any) -> list[Block]:
+    return [_read_block(frame, *block) for block in stored_blocks(frame)]
 
 
 def read_whole(frame: Any) -> Block | None:
@@ -147,9 +160,11 @@ def read_whole(frame: Any) -> Block | None:
     if len(frame._mgr.blocks) != 1:
         return None
     (stored,) = frame._mgr.blocks
+    if isinstance(stored.dtype, pd.ArrowDtype):
+        return None
     if not stored.mgr_locs.is_slice_like or stored.mgr_locs.as_slice.step != 1:
         return None
-    return _read_block(frame, stored, np.zeros(1, np.intp))
+    return _read_block(frame, stored.values, np.zeros(1, np.intp))
 
 
 def is_read_only(x: Any) -> bool:
@@ -197,12 +212,18 @@ def as_scalar(values: Values) -> Any:
     return values.data[()] if is_number else item
 
 
+def as_index(array: Any) -> Any:
+    if isinstance(array, pd.Index):
+        return array
+    plain = type(array) is ndarray
+    return pd.Index(_without_half(array) if plain else array, copy=False, tupleize_cols=False)
+
+
 def like(x: Any, values: Values, name: Any) -> Any:
     """An Index or an extension array, whichever x is."""
     array = as_array(values)
     if isinstance(x, pd.Index):
-        plain = type(array) is ndarray
-        return pd.Index(_without_half(array) if plain else array, name=name, copy=False)
+        return as_index(array).rename(name)
     return pd.arrays.NumpyExtensionArray(array) if type(array) is ndarray else array
 
 

@@ -13,16 +13,12 @@ from fastops._core.op import PYTHON_SCALARS, Elementwise
 from fastops._dispatch import apply
 from fastops._interop.labelled import blame, check_fits
 from fastops._interop.pandas import columns
-from fastops._interop.pandas.columns import Block, Storage, Values
+from fastops._interop.pandas.columns import Block, Storage, Values, as_key
+from fastops._interop.pandas.labels import check_labels
 
 _ONE_DIMENSIONAL = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 # The truth value that decides the result whatever NA stands for, as with pandas' `&` and `|`.
 _DECISIVE: dict[np.ufunc, bool] = {np.bitwise_and: False, np.bitwise_or: True}
-
-
-def check_labels(first: Any, second: Any, names: str) -> None:
-    if not first.equals(second):
-        raise ValueError(f"{names} have different labels: pair them with align or reindex first")
 
 
 def _read(x: Any, name: str, shape: tuple[int, ...]) -> Values:
@@ -89,7 +85,7 @@ def map_columns(op: Elementwise, inputs: tuple[Any, ...]) -> Any:
     if isinstance(first, pd.Series):
         check_labels(first.index, last.index, "x and y")
     shape = first.shape if len(first) != 1 else last.shape
-    result = _map(op, [_read(x, name, shape) for x, name in zip(inputs, "xy", strict=False)])
+    result = _map(op, [_read(x, name, shape) for x, name in zip(inputs, op.operands, strict=True)])
     names = [getattr(x, "name", None) for x in leaders]
     name = names[0] if len(set(names)) == 1 else None
     if isinstance(first, pd.Series):
@@ -115,8 +111,8 @@ def _pair_frames(x: Any, y: Any) -> Iterator[tuple[ndarray, list[Values]]]:
         order = np.argsort(numbers[positions], kind="stable")
         for own in np.split(order, np.flatnonzero(np.diff(numbers[positions[order]])) + 1):
             shared = positions[own]
-            other = others[numbers[shared[0]]].values.cut((..., _as_key(places[shared])))
-            yield shared, [values.cut((..., _as_key(own))), other]
+            other = others[numbers[shared[0]]].values.cut((..., as_key(places[shared])))
+            yield shared, [values.cut((..., as_key(own))), other]
 
 
 def _pair(frame: Any, inputs: tuple[Any, ...]) -> Iterator[tuple[ndarray, list[Values]]]:
@@ -131,14 +127,8 @@ def _pair(frame: Any, inputs: tuple[Any, ...]) -> Iterator[tuple[ndarray, list[V
     other = _read(inputs[side], "xy"[side], frame.shape)
     varies = getattr(other.data, "shape", ())[-1:] not in ((), (1,))
     for positions, values in blocks:
-        part = other.cut((..., _as_key(positions))) if varies else other
+        part = other.cut((..., as_key(positions))) if varies else other
         yield positions, [values, part] if side else [part, values]
-
-
-def _as_key(positions: ndarray) -> Any:
-    """A slice where one serves, since it copies nothing."""
-    is_run = (np.diff(positions) == 1).all()
-    return slice(positions[0], positions[-1] + 1) if is_run else positions
 
 
 def map_frames(op: Elementwise, inputs: tuple[Any, ...]) -> Any:

@@ -1,95 +1,65 @@
 """Order statistics of pandas objects."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fastops._core.arguments import Axis, resolve_axes
 from fastops._core.dtypes import INT64, ordered_kind
+from fastops._core.lanes import Axes
 from fastops._core.methods import METHODS
 from fastops._core.op import Meta, Reduction
 from fastops._cpu.backend import CPU
 from fastops._interop.labelled import blame, share_nodata
-from fastops._interop.pandas import columns, mixing
+from fastops._interop.pandas import columns, mixing, tables
 from fastops._interop.pandas.columns import Block, Storage, Values
+from fastops._interop.pandas.labels import ResultLabels, numbered_axes
 
-_AXIS_NAMES = {"index": 0, "rows": 0, "columns": 1}
 _SLAB_BYTES = 1 << 22  # of rows copied from several blocks at a time
 
 Outputs = list[Values]  # the values, and the indices if the op has them
 
 
-def _reduced_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
-    if axis is None:
-        return tuple(range(ndim))
-    entries = axis if isinstance(axis, tuple) else (axis,)
-    for entry in entries:
-        if isinstance(entry, str) and _AXIS_NAMES.get(entry, ndim) >= ndim:
-            names = "'index' or 'columns'" if ndim == 2 else "'index'"
-            raise ValueError(f"axis={entry!r} must be an integer, {names}")
-    return resolve_axes(tuple(_AXIS_NAMES[e] if isinstance(e, str) else e for e in entries), ndim)
-
-
-def _select(op: Reduction, x: Values, marks_empty: bool = False) -> Outputs:
+def _select(op: Reduction, x: Values, marks_empty: bool = False, where: Any = None) -> Outputs:
     marks_empty |= x.storage != Storage.NUMPY
-    values, indices, is_empty = op.select(CPU, x.data, x.mask, marks_empty)
+    values, indices, is_empty = op.select(CPU, x.data, x.mask, marks_empty, where)
     if is_empty is not None and is_empty.shape != values.shape:
         is_empty = np.broadcast_to(is_empty, values.shape)
     result = Values(values, is_empty, x.storage, x.zone if values.dtype.kind == "M" else None)
     return [result] if indices is None else [result, Values(indices)]
 
 
-def _result_labels(op: Reduction, axes: list[Any], reduced: tuple[int, ...]) -> list[Any]:
-    """An index for each dimension of the result."""
-    if op.q.ndim > 1:
-        raise ValueError(f"q of shape {op.q.shape} must be a scalar or 1-D for pandas objects")
-    labels = [pd.Index(op.q, copy=True)] if op.q.ndim else []
-    for axis, index in enumerate(axes):
-        if axis not in reduced:
-            labels.append(index)
-        elif op.statistic.keepdim:  # labelled as by `agg` and `quantile`
-            labels.append(
-                pd.Index([op.q.item() if op.statistic.takes_q and not op.q.ndim else op.name])
-            )
-    if len(labels) > 2:
-        raise ValueError(
-            "the result would have 3 dimensions, and a DataFrame has 2: "
-            "pass a scalar q, or reduce an axis without keepdim"
-        )
-    return labels
+def _takes_tables(op: Reduction, x: Any, where: Any) -> bool:
+    return bool(type(op.lanes) is Axes and op.lanes.axis and x.size and where is None)
 
 
-def _labelled(values: Values, labels: list[Any], name: Any) -> Any:
-    if not labels:
-        return columns.as_scalar(values)
-    if len(labels) == 1:
-        return pd.Series(columns.as_array(values), labels[0].view(), name=name, copy=False)
-    return columns.as_frame([Block(np.arange(len(labels[1])), values)], *labels)
-
-
-def reduce_column(op: Reduction, x: Any) -> tuple[Any, ...]:
+def reduce_column(op: Reduction, x: Any, where: Any) -> tuple[Any, ...]:
     """A Series, an Index or an extension array."""
-    reduced = _reduced_axes(op.statistic.axis, 1)
+    op = op.replace(axis=numbered_axes(op.lanes.axis, 1))
     is_series, name = isinstance(x, pd.Series), getattr(x, "name", None)
-    labels = _result_labels(op, [x.index if is_series else None], reduced)
-    if not is_series and len(labels) > 1:
+    labels = ResultLabels(op, [x.index if is_series else pd.RangeIndex(len(x))], x.shape)
+    if not is_series and len(labels.indexes) > 1:
         raise ValueError(f"the result would have 2 dimensions, and a {type(x).__name__} has 1")
-    outputs = _select(op.replace(axis=reduced), columns.read(x, "x"))
-    if is_series or not labels:
-        return tuple(_labelled(output, labels, name) for output in outputs)
-    return tuple(columns.like(x, output, name) for output in outputs)
+    is_arrow = isinstance(x.dtype, pd.ArrowDtype) and _takes_tables(op, x, where)
+    pieces = tables.read_pieces(getattr(x, "array", x)) if is_arrow else None
+    values = tables.as_table(pieces, x.shape, True) if pieces else columns.read(x, "x")
+    outputs = _select(op, values, where=where)
+    if is_series or not labels.indexes:
+        return tuple(labels.attach(output, name) for output in outputs)
+    return tuple(columns.like(x, labels.fold(output), name) for output in outputs)
 
 
 def _within_columns(
-    op: Reduction, frame: Any, blocks: list[Block], marks_empty: bool = False
+    op: Reduction, frame: Any, blocks: list[Block], marks_empty: bool = False, where: Any = None
 ) -> list[list[Block]]:
     """The blocks of each output."""
     ops = share_nodata(op, [block.values.data.dtype for block in blocks])
-    outputs: list[list[Block]] = [[], []] if op.statistic.indexed else [[]]
+    outputs: list[list[Block]] = [[], []] if op.measure.indexed else [[]]
     for own, block in zip(ops, blocks, strict=True):
         try:
-            results = _select(own, block.values, marks_empty and own.statistic.nodata is not None)
+            marks = marks_empty and (own.statistic.nodata is not None or "where" in op.operands)
+            results = _select(own, block.values, marks, where)
         except (TypeError, ValueError) as error:
             raise blame(columns.column_name(frame, block), error) from None
         for output, result in zip(outputs, results, strict=True):
@@ -97,7 +67,7 @@ def _within_columns(
     return outputs
 
 
-def _one_per_column(blocks: list[Block], labels: Any, name: Any) -> Any:
+def _one_per_column(blocks: list[Block], labels: ResultLabels) -> Any:
     """A Series. Results that no one dtype holds are objects, as in pandas."""
     if not mixing.find_misfit(blocks):
         dtype = mixing.common_dtype(blocks)
@@ -105,8 +75,9 @@ def _one_per_column(blocks: list[Block], labels: Any, name: Any) -> Any:
             joined = mixing.join(blocks, dtype)
             if joined.mask is not None and dtype.kind == "f":
                 joined.data[joined.mask] = np.nan
-            return _labelled(joined, [labels], name)
-    items = np.empty(len(labels), object)
+            return labels.attach(joined, labels.q_name)
+    (index,) = labels.indexes
+    items = np.empty(len(index), object)
     for positions, values in blocks:
         for offset, position in enumerate(positions):
             item = columns.as_scalar(values.cut((offset, ...)))
@@ -114,54 +85,79 @@ def _one_per_column(blocks: list[Block], labels: Any, name: Any) -> Any:
                 item = pd.NA
             # NumPy's scalars would compare a large integer with a float as floats.
             items[position] = item.item() if isinstance(item, np.generic) else item
-    return pd.Series(items, labels.view(), object, name, copy=False)
+    return pd.Series(items, index.view(), object, labels.q_name, copy=False)
+
+
+def _by_slabs(op: Reduction, shape: tuple[int, ...], slabs: Iterable[Values]) -> Outputs:
+    """Unless there is only one slab of rows, each row must have lanes of its own."""
+    start, outputs = 0, list[Values]()
+    for slab in slabs:
+        results = _select(op, slab)
+        if slab.data.shape == shape:
+            return results
+        if not outputs:
+            plan, first = op.plan(Meta(shape, slab.data.dtype)), results[0]
+            mask = None if first.mask is None else np.empty(plan.shape, bool)
+            outputs = [first._replace(data=np.empty(plan.shape, first.data.dtype), mask=mask)]
+            outputs += [Values(np.empty(plan.shape, INT64))] if plan.indexed else []
+        place = (*[slice(None)] * op.q.ndim, slice(start, start := start + slab.data.shape[0]))
+        for output, result in zip(outputs, results, strict=True):
+            output.data[place] = result.data
+            if output.mask is not None:
+                output.mask[place] = result.mask
+    return outputs
 
 
 def _across_columns(op: Reduction, frame: Any, blocks: list[Block]) -> Outputs:
-    statistic = op.statistic
+    """For blocks that must be copied to one dtype."""
     for block in blocks:
         if ordered_kind(own := block.values.data.dtype) is None:
             raise TypeError(f"{op.name} cannot order {columns.column_name(frame, block)} ({own})")
-    needs_digits = METHODS[statistic.method].picks or statistic.mad_scale is not None
+    needs_digits = METHODS[op.measure.method].picks or op.measure.is_spread
     dtype = mixing.row_dtype(frame, blocks, needs_digits)
-    plan = op.plan(Meta(frame.shape, dtype))
     nodata = None
     if dtype.kind == "f" and any(block.values.data.dtype != dtype for block in blocks):
-        nodata, op = statistic.nodata, op.replace(nodata=None)
+        nodata, op = op.statistic.nodata, op.replace(nodata=None)
     rows, width = frame.shape
     step = max(_SLAB_BYTES // (width * dtype.itemsize), 256)
-    if 0 in plan.reduced_axes or rows <= step:
+    if op.lanes.axis != (1,) or rows <= step:
         return _select(op, mixing.join(blocks, dtype, ..., nodata))
-    storage = mixing.joint_storage(blocks)
-    data = [np.empty(plan.shape, plan.formula.result_dtype)]
-    data += [np.empty(plan.shape, INT64)] if plan.indexed else []
-    mask = None if storage == Storage.NUMPY else np.empty(plan.shape, bool)
-    for start in range(0, rows, step):
-        slab = slice(start, start + step)
-        results = _select(op, mixing.join(blocks, dtype, slab, nodata))
-        place = (*[slice(None)] * op.q.ndim, slab)
-        for whole, result in zip(data, results, strict=True):
-            whole[place] = result.data
-        if mask is not None:
-            mask[place] = results[0].mask
-    return [Values(data[0], mask, storage, results[0].zone), *map(Values, data[1:])]
+    slabs = (slice(start, start + step) for start in range(0, rows, step))
+    return _by_slabs(op, frame.shape, (mixing.join(blocks, dtype, s, nodata) for s in slabs))
 
 
-def reduce_frame(op: Reduction, frame: Any) -> tuple[Any, ...]:
-    reduced = _reduced_axes(op.statistic.axis, 2)
-    labels = _result_labels(op, frame.axes, reduced)
-    name = op.q.item() if op.statistic.takes_q and not op.q.ndim else None
-    op = op.replace(axis=reduced)
+def _read_blocks(frame: Any, where: Any) -> list[Block]:
+    """With what `where` leaves out in their masks."""
+    blocks = columns.read_blocks(frame)
+    if where is None:
+        return blocks
+    absent = np.broadcast_to(~where, frame.shape)
+    for at, (positions, values) in enumerate(blocks):
+        own = absent[:, columns.as_key(positions)]
+        mask = own if values.mask is None else own | values.mask
+        blocks[at] = Block(positions, values._replace(mask=mask))
+    return blocks
+
+
+def reduce_frame(op: Reduction, frame: Any, where: Any) -> tuple[Any, ...]:
+    axes = numbered_axes(op.lanes.axis, 2)
+    op = op.replace(axis=axes)
+    labels = ResultLabels(op, frame.axes, frame.shape)
     if whole := columns.read_whole(frame):
-        outputs = [block.values for (block,) in _within_columns(op, frame, [whole])]
-    elif not (blocks := columns.read_blocks(frame)):
+        outputs = [block.values for (block,) in _within_columns(op, frame, [whole], where=where)]
+        return tuple(labels.attach(output, labels.q_name) for output in outputs)
+    chunked = tables.read_frame(frame) if _takes_tables(op, frame, where) else None
+    if not frame.shape[1]:
         outputs = _select(op, Values(np.empty(frame.shape)))
-    elif 1 in reduced:
-        outputs = _across_columns(op, frame, blocks)
-    elif len(labels) == 2:
-        return tuple(columns.as_frame(own, *labels) for own in _within_columns(op, frame, blocks))
-    else:
+    elif 1 not in axes:
+        blocks = tables.by_columns(chunked, len(frame)) if chunked else _read_blocks(frame, where)
+        if len(labels.indexes) == 2:
+            return tuple(map(labels.attach_to_blocks, _within_columns(op, frame, blocks)))
         # Beside other columns, an integer one may have something better than `nodata` for no value.
         each = _within_columns(op, frame, blocks, marks_empty=True)
-        return tuple(_one_per_column(own, labels[0], name) for own in each)
-    return tuple(_labelled(output, labels, name) for output in outputs)
+        return tuple(_one_per_column(own, labels) for own in each)
+    elif chunked and (slabs := tables.by_rows(chunked, is_one_lane=0 in axes)):
+        outputs = _by_slabs(op, frame.shape, slabs)
+    else:
+        outputs = _across_columns(op, frame, _read_blocks(frame, where))
+    return tuple(labels.attach(output, labels.q_name) for output in outputs)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fastops._core.containers import Adapter
+from fastops._core.containers import Adapter, as_where
 from fastops._core.op import Elementwise, Op
 from fastops._cuda import load
 from fastops._interop.pytorch import eager
@@ -39,9 +39,12 @@ class TorchAdapter(Adapter):
     kind = "torch tensor"
 
     def apply(self, op: Op, inputs: tuple[Any, ...], name: str | None) -> tuple[Any, ...]:
-        for place, x in enumerate(inputs):
+        if op.operands[-1] == "where" and not isinstance(inputs[-1], torch.Tensor):
+            where = torch.as_tensor(as_where(inputs[-1]).copy())
+            inputs = (*inputs[:-1], where if where.ndim else where.to(inputs[0].device))
+        for x, label in zip(inputs, op.operands, strict=True):
             if isinstance(x, torch.Tensor):
-                eager.check(x, "y" if place else "x")
+                eager.check(x, label)
         return call(op, inputs)
 
     def apply_into(
@@ -51,7 +54,7 @@ class TorchAdapter(Adapter):
         is_plain = not is_traced(tensors) and all(map(_is_plain_memory, tensors))
         if not (is_plain and isinstance(op, Elementwise)):
             return super().apply_into(op, inputs, name, outs)
-        op.map(eager.CPU, tuple(eager.unwrap(inputs)), eager.as_array(outs[0]))
+        op.map(eager.CPU, tuple(eager.unwrap(op, inputs)), eager.as_array(outs[0]))
         torch.autograd.graph.increment_version(outs[0])
         return outs
 

@@ -13,6 +13,7 @@ from torch.autograd import forward_ad
 from torch.overrides import has_torch_function
 
 from fastops._core import imports
+from fastops._core.lanes import require_axes
 from fastops._core.op import Gradient, Meta, Op, Reduction
 from fastops._interop.pytorch import eager
 
@@ -69,13 +70,15 @@ def result_shape(op: Reduction, x: torch.Tensor) -> tuple[tuple[int, ...], tuple
     return plan.reduced_axes, tuple(next(kept) if size is None else size for size in plan.shape)
 
 
-def _push_forward(op: Op, tangent: torch.Tensor, x: torch.Tensor, *outputs: Any) -> Any:
+def _push_forward(op: Op, tangent: torch.Tensor, x: torch.Tensor, *rest: Any) -> Any:
+    """`rest` is any other input, and then the outputs that were saved."""
     if not isinstance(op, Reduction):
         return op.gradient(_TORCH, tangent.conj(), (x,), ()).conj()
+    require_axes(op.lanes, "gradient")
     (axes, shape), parts = result_shape(op, x), []
     ones = torch.ones(shape[op.q.ndim :], dtype=x.dtype, device=x.device)
     for single in op.for_each_q():
-        (weights,) = call(Gradient(single), (ones, x, *outputs))
+        (weights,) = call(Gradient(single), (ones, x, *rest))
         terms = torch.where(weights != 0, tangent, 0) * weights
         parts.append(terms.sum(axes) if axes else terms)
     return torch.stack(parts).reshape(shape) if parts else tangent.new_zeros(shape)

@@ -149,9 +149,9 @@ def current_stream(device: int) -> int:
     return int(torch.cuda.current_stream(device).cuda_stream)
 
 
-def unwrap(inputs: tuple[Any, ...]) -> list[Any]:
+def unwrap(op: Op, inputs: tuple[Any, ...]) -> list[Any]:
     return [
-        as_array(x) if isinstance(x, torch.Tensor) else as_operand(x, "y" if place else "x")
+        as_array(x) if isinstance(x, torch.Tensor) else as_operand(x, op.operands[place])
         for place, x in enumerate(inputs)
     ]
 
@@ -161,12 +161,12 @@ def run(op: Op, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
         if isinstance(x, torch.Tensor) and x.is_cuda:
             break
     else:
-        return tuple(map(CPU.export, op.compute(CPU, *unwrap(inputs))))
+        return tuple(map(CPU.export, op.compute(CPU, *unwrap(op, inputs))))
     device = x.get_device()
     operands: list[Any] = []
     held: list[Any] = []
     for x in inputs:
-        operands.append(as_cuda_operand(x, "y" if operands else "x", device, held))
+        operands.append(as_cuda_operand(x, op.operands[-1 if operands else 0], device, held))
     allocate, stream = _allocator(device), current_stream(device)
     outputs: tuple[Any, ...] = load("replay").run(op, operands, device, stream, allocate, allocate)
     return outputs

@@ -1,7 +1,8 @@
 """Each op as the torch operator `fastops::name`, and its gradient as `fastops::name_backward`.
 
 All have one schema. The options are the public function's keywords as JSON, so a saved graph
-depends on nothing private. Results are contiguous.
+depends on nothing private. A `where` of true says that it is the second input. Results are
+contiguous.
 """
 
 import json
@@ -26,8 +27,9 @@ Tensors = list[torch.Tensor]
 def call(op: Op, inputs: tuple[Any, ...]) -> Tensors:
     forward = op.op if isinstance(op, Gradient) else op
     options, tensors = forward.keywords(), []
+    options |= dict.fromkeys(set(forward.operands) - {"x", "y"}, True)
     for place, x in enumerate(inputs):
-        name = "y" if place else "x"
+        name = op.operands[min(place, len(op.operands) - 1)]
         if type(x) in PYTHON_SCALARS:
             options[name] = [x.real, x.imag] if type(x) is complex else x
         elif isinstance(x, torch.Tensor):
@@ -88,10 +90,10 @@ def _batch_first(x: torch.Tensor, axis: int | None, size: int) -> torch.Tensor:
 def _over_batch(op: Reduction, x: torch.Tensor) -> Reduction:
     """The same op for each entry of a batch. One that has no axis is given one, of size 1."""
     if x.ndim == 1:
-        return op.replace(axis=1 if op.statistic.indexed else (1,), keepdim=False)
+        return op.replace(axis=1 if op.measure.indexed else (1,), keepdim=False)
     plan = op.plan(Meta((None,) * (x.ndim - 1), eager.numpy_dtype(x.dtype)))
     axes = tuple(1 + axis for axis in plan.reduced_axes)
-    return op.replace(axis=axes[0] if op.statistic.indexed else axes)
+    return op.replace(axis=axes[0] if op.measure.indexed else axes)
 
 
 def _batch(operator: str, info: Any, axes: Any, tensors: Tensors, options: str) -> Any:
@@ -110,8 +112,8 @@ def _batch(operator: str, info: Any, axes: Any, tensors: Tensors, options: str) 
     tensors = [_batch_first(x, axis, info.batch_size) for x, axis in pairs]
     place = int(op is not forward)  # of x
     x, batched = tensors[place], _over_batch(forward, tensors[place])
-    if x.ndim == 1:
-        tensors[place] = x[:, None]
+    for at in range(place, place + len(forward.operands)):  # `where` broadcasts from the right
+        tensors[at] = tensors[at][(slice(None), *[None] * (max(x.ndim, 2) - tensors[at].ndim))]
     if op is forward:
         outputs = call(batched, tuple(tensors))
         return outputs, [forward.q.ndim] * len(outputs)

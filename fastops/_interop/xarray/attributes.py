@@ -30,7 +30,7 @@ def after_reduction(op: Reduction, attrs: Attributes, dtype: DType) -> dict[Any,
     if op.statistic.nodata is not None and dtype.kind in "biu" and isinstance(dtype, np.dtype):
         keys = [key for key in MARKERS if key in attrs] or ["_FillValue"]
         result.update(dict.fromkeys(keys, dtype.type(op.statistic.nodata)))
-    if op.statistic.mad_scale is not None:
+    if op.measure.is_spread:
         for key in (*_RANGES, "calendar"):
             result.pop(key, None)
         if isinstance(result.get("units"), str):  # a spread of "days since 2000" is in days

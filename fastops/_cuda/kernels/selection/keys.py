@@ -32,7 +32,7 @@ class KeyCode(NamedTuple):
     has_hole: bool
     is_bool: bool
     may_miss: bool
-    may_poison: bool
+    propagates_nan: bool
 
 
 @inline
@@ -51,7 +51,7 @@ def specialised_code(code: KeyCode, item: Any) -> Any:
 def _float_key(item: Any, code: KeyCode) -> Any:
     magnitude = as_key(item & code.top, item)
     if magnitude > as_key(code.infinity, item):
-        return as_key(~code.top if code.may_poison else code.top, item)
+        return as_key(~code.top if code.propagates_nan else code.top, item)
     return as_key(-magnitude if item < 0 else magnitude, item)
 
 
@@ -71,7 +71,7 @@ def _close_hole(key: Any, code: KeyCode) -> Any:
     if key == as_key(code.hole, key):
         return as_key(code.top, key)
     if width_of(key) == 64 and code.kind == TIME and key == ~code.top:
-        return as_key(~code.top if code.may_poison else code.top, key)
+        return as_key(~code.top if code.propagates_nan else code.top, key)
     return as_key(key - int64(key > as_key(code.hole, key)), key)
 
 
@@ -98,7 +98,7 @@ def is_absent(key: int, code: KeyCode) -> bool:
 @inline
 def lane_count(length: int, under_top: int, has_bottom: bool, code: KeyCode) -> int:
     """With a count of 1, every quantile is the least key: the marker of a lane's trouble."""
-    if code.may_poison and has_bottom:
+    if code.propagates_nan and has_bottom:
         return 1
     return max(under_top, 1) if code.may_miss else length
 

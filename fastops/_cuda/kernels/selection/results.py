@@ -108,7 +108,7 @@ def _quantile_bits(job: Job, code: KeyCode, lower: int, upper: int, weight: floa
     is_empty = is_absent(lower, code)
     first, second = reopen_hole(lower, code), reopen_hole(upper, code)
     if code.kind == TIME:
-        if is_empty or (code.may_poison and lower == INT64_MIN):
+        if is_empty or (code.propagates_nan and lower == INT64_MIN):
             return INT64_MIN
         return int64(ticks_between(uint64(first), uint64(second), weight))
     if job.picks:

@@ -15,8 +15,8 @@ from fastops._cuda.kernels.selection.long_lanes.rounds import (
     AT_HIGH,
     AT_LOW,
     BELOW,
+    HAS_NAN,
     KEPT,
-    POISONED,
     PRESENT,
     ROOM,
     Batch,
@@ -86,7 +86,7 @@ def _bracket(
             record[KEPT], record[ROOM] = 2, this.kept.length
             if is_first_read(batch, this):
                 summary = summary_of(batch, query)
-                summary[PRESENT] = summary[POISONED] = 0
+                summary[PRESENT] = summary[HAS_NAN] = 0
 
 
 @cache

@@ -15,8 +15,8 @@ from fastops._cuda.kernels.selection.long_lanes.rounds import (
     AT_HIGH,
     AT_LOW,
     BELOW,
+    HAS_NAN,
     KEPT,
-    POISONED,
     PRESENT,
     Batch,
     Round,
@@ -58,12 +58,14 @@ def _store_in_tile(tile: Any, slot: int, key: Any) -> Any:
 
 @inline
 def _count_present(team: Team, keys: Any, length: int, code: KeyCode) -> tuple[int, int]:
-    """How many of the team's keys are present, and how many are poison."""
+    """How many of the team's keys are present, and how many are a NaN that propagates."""
     tops = reduce_slots(mark_equal, keys, uint32(0), code.top) if code.may_miss else uint32(0)
-    bottoms = reduce_slots(mark_equal, keys, uint32(0), ~code.top) if code.may_poison else uint32(0)
+    bottoms = (
+        reduce_slots(mark_equal, keys, uint32(0), ~code.top) if code.propagates_nan else uint32(0)
+    )
     clear_counters(team, 1)
-    absent, poisoned = team_sums(team, 0, cuda.popc(tops), cuda.popc(bottoms))
-    return KEYS * team.size - absent if code.may_miss else length, int64(poisoned)
+    absent, nans = team_sums(team, 0, cuda.popc(tops), cuda.popc(bottoms))
+    return KEYS * team.size - absent if code.may_miss else length, int64(nans)
 
 
 @inline
@@ -94,10 +96,10 @@ def _filter(team: Team, source: Source, code: KeyCode, batch: Batch, this: Round
     reduce_slots(_store_in_tile, keys, tile)  # since registers cannot be indexed by slot
     if is_first_read(batch, this):
         length = min(max(lane.length - part * share, 0), share)
-        present, poisoned = _count_present(team, keys, length, code)
+        present, nans = _count_present(team, keys, length, code)
         for query in range(queries[0] + team.member, queries[1], team.size):
             add_count(summary_of(batch, query), PRESENT, present)
-            add_count(summary_of(batch, query), POISONED, poisoned)
+            add_count(summary_of(batch, query), HAS_NAN, nans)
 
     for query in range(*queries):
         kept, record = kept_for(this, query), record_of(batch, query, this.number)

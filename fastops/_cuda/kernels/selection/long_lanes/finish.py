@@ -19,8 +19,8 @@ from fastops._cuda.kernels.selection.lanes import (
     specialised,
 )
 from fastops._cuda.kernels.selection.long_lanes.rounds import (
+    HAS_NAN,
     LOWER,
-    POISONED,
     UPPER,
     Batch,
     add_count,
@@ -85,7 +85,7 @@ def _finish(team: Team, source: Source, code: KeyCode, job: Job, batch: Batch, l
     )
     lower, upper, _ = find_ranks(team, planes, ranks, plain, kept.item)
     lane = lane_of(source, code, batch, 0, index)
-    if summary[POISONED]:
+    if summary[HAS_NAN]:
         lower = upper = ~code.top
     elif min(ranks) < 0:
         lower, upper = _bisect(team, source, code, lane, (lower_rank, upper_rank))

@@ -12,7 +12,7 @@ from fastops._cuda.kernels.selection.lanes import Source, folded, lane_at
 # bracket, at its low end, kept (with the two ends) and at its high end. ROOM is the most to keep.
 BELOW, AT_LOW, KEPT, AT_HIGH, ROOM, RECORD_WORDS = range(6)
 # The words of a query's summary: two counts of its lane's keys, and the two keys that were found.
-PRESENT, POISONED, LOWER, UPPER, SUMMARY_WORDS = range(5)
+PRESENT, HAS_NAN, LOWER, UPPER, SUMMARY_WORDS = range(5)
 
 
 class Batch(NamedTuple):
@@ -78,7 +78,7 @@ def is_first_read(batch: Batch, this: Round) -> bool:
 @inline
 def count_of(batch: Batch, query: int) -> int:
     summary = summary_of(batch, query)
-    return 1 if summary[POISONED] else max(summary[PRESENT], 1)
+    return 1 if summary[HAS_NAN] else max(summary[PRESENT], 1)
 
 
 @inline

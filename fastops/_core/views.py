@@ -1,0 +1,32 @@
+"""A view goes in place of x, and says what the lanes are."""
+
+from typing import Any, NamedTuple
+
+from numpy import ndarray
+
+from fastops._core.lanes import Lanes
+
+
+class Labels(NamedTuple):
+    """One key of a grouping, as its container gave it."""
+
+    values: ndarray
+    missing: Any = None  # or true where there is no label, beside NaN, NaT and None
+    categories: Any = None  # or a pandas Index: then the values are positions in it, or -1
+    name: Any = None
+    restore: Any = None  # or a function that gives an array of values the container's dtype
+
+
+class View:
+    __slots__ = ("lanes", "x")
+
+    def __init__(self, x: Any, lanes: Lanes) -> None:
+        self.x, self.lanes = x, lanes
+
+    def adapt_where(self, where: Any) -> Any:
+        """The caller's `where` or None, as it must be for `x`."""
+        return where
+
+    def relabel(self, result: Any, q: Any) -> Any:
+        """The result as another library's view would give it. `q` is None for a median."""
+        return result

@@ -1,0 +1,112 @@
+"""Which group each label belongs to: worked out once, and used by every call on a view."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from fastops._core.lanes import Keys
+from fastops._core.views import Labels
+from fastops._cpu.factorising import Factors, code_dtype, factorise
+from fastops._cpu.targets import load_loops
+from fastops._cpu.threads import get_num_threads
+
+_LEAST_CHUNK = 1 << 14  # labels
+
+
+class Arrangement(NamedTuple):
+    """Where the keys of one lane go in a buffer. loops/arrangement.pxi works it out."""
+
+    codes: ndarray
+    starts: ndarray  # chunks x bins
+    groups: ndarray  # in the order of the buffer
+    classes: list[tuple[int, int]]  # the number of groups in each, and their padded size
+    places: int
+
+
+class Grouping:
+    """`bins` has the bin of each group, and -1 for one that does not occur."""
+
+    def __init__(self, factors: Factors, shape: tuple[int, ...]) -> None:
+        """With the groups that occur, in the order of their labels."""
+        self.shape, self.codes = shape, factors.codes
+        # Each chunk has a count for every bin, so together they must not outgrow the labels.
+        most = self.codes.size // max(factors.bin_count, _LEAST_CHUNK)
+        chunks = max(min(get_num_threads(), most), 1)
+        self._counts = load_loops().count_bins(self.codes, factors.bin_count, chunks)
+        self._sizes = self._counts.sum(0, np.uint32) if chunks > 1 else self._counts[0]
+        (chosen,) = np.nonzero(self._sizes if factors.bins is None else self._sizes[factors.bins])
+        self.bins = chosen if factors.bins is None else factors.bins[chosen].astype(np.intp)
+        self.keys = Keys((factors.values_of(chosen),), (None,))
+
+    @classmethod
+    def of_labels(cls, labels: Labels) -> "Grouping":
+        grouping = cls(factorise(labels), labels.values.shape)
+        (found,) = grouping.keys.levels
+        grouping.keys = Keys((labels.restore(found) if labels.restore else found,), (labels.name,))
+        return grouping
+
+    @classmethod
+    def of_numbers(cls, numbers: ndarray, count: int, keys: Keys | None = None) -> "Grouping":
+        """For another library's codes: from 0 to below `count`, or negative for no group."""
+        grouping = cls.of_labels(Labels(numbers))
+        (found,) = grouping.keys.levels
+        chosen = np.full(count, -1)
+        chosen[found[found >= 0]] = np.flatnonzero(found >= 0)
+        return grouping.choose(chosen, keys or Keys((np.arange(count),), (None,)))
+
+    @classmethod
+    def of_all(cls, groupings: Sequence["Grouping"]) -> "Grouping":
+        """The combinations that occur, in the order of the first labels and then of the next."""
+        joint, *others = groupings
+        for other in others:
+            first, second = joint.group_numbers(), other.group_numbers()
+            pairs = first.astype(np.uint64) * np.uint64(other.count + 1) + second
+            keys, joint_count = joint.keys, joint.count
+            joint = cls.of_labels(Labels(pairs.reshape(other.shape)))
+            firsts, seconds = np.divmod(joint.keys.levels[0], other.count + 1)
+            (chosen,) = np.nonzero((firsts < joint_count) & (seconds < other.count))
+            levels = [level[firsts[chosen].astype(np.intp)] for level in keys.levels]
+            levels += [level[seconds[chosen].astype(np.intp)] for level in other.keys.levels]
+            joint.choose(chosen, Keys(tuple(levels), keys.names + other.keys.names))
+        return joint
+
+    def choose(self, groups: ndarray, keys: Keys) -> "Grouping":
+        """Before any use: keep these groups in this order. -1 adds one that is empty."""
+        self.bins, self.keys = np.append(self.bins, -1)[groups], keys
+        return self
+
+    @property
+    def count(self) -> int:
+        return len(self.bins)
+
+    @property
+    def sizes(self) -> ndarray:
+        return np.append(self._sizes, np.uint32(0))[self.bins]
+
+    @cached_property
+    def has_ungrouped(self) -> bool:
+        return bool(self.sizes.sum() < self.codes.size)
+
+    @cached_property
+    def group_of_bin(self) -> ndarray:
+        """`count` stands for no group."""
+        table = np.full(len(self._sizes) + 1, self.count, code_dtype(self.count + 1))
+        table[self.bins] = np.arange(self.count)
+        return table
+
+    def group_numbers(self, part: slice = slice(None)) -> Any:
+        return self.group_of_bin[self.codes[part]]
+
+    @cached_property
+    def arrangement(self) -> Arrangement:
+        counts, sizes, bins = self._counts, self._sizes, self.bins.astype(np.uint32)
+        if len(absent := np.flatnonzero(self.bins < 0)):  # each gets an empty bin of its own
+            bins[absent] = len(sizes) + np.arange(len(absent))
+            counts, sizes = (
+                np.pad(counts, [(0, 0), (0, len(absent))]),
+                np.pad(sizes, (0, len(absent))),
+            )
+        return Arrangement(self.codes, *load_loops().arrange(counts, sizes, bins))

@@ -1,0 +1,28 @@
+# The sizes at which the algorithms change.
+
+@cython.final
+cdef class Limits:
+    """Tests read these, and lower them to reach rare paths."""
+
+    cdef public intp short_length, medium_bytes, medium_across
+    cdef public intp slice_bytes, scratch_bytes, sort_density, unbroken_keys
+    cdef public int depth
+    cdef public double margin
+
+    def __init__(self):
+        # Longest lanes for a network, for each of up to three quantiles. Its cost for an item grows
+        # as log**2 of the length, and it gains more than quickselect from wide vectors.
+        self.short_length = max(16, VECTOR_BYTES // 2) * WIDTH
+        # Longest lanes to copy whole, so that the copy stays in L2.
+        self.medium_bytes = 256 * 1024
+        self.medium_across = 8192
+        self.slice_bytes = 256 * 1024
+        self.scratch_bytes = 14_000_000  # or 9% of the input: the promise is 16 MB or 10%
+        self.sort_density = 32  # from one quantile in so many items, a full sort is faster
+        self.unbroken_keys = 1 << 22  # the most that one step takes on, between looks for Ctrl-C
+        self.depth = 64
+        self.margin = 3.5  # standard deviations: one long lane in 2,000 needs more passes
+
+
+cdef Limits LIMITS = Limits()
+limits = LIMITS

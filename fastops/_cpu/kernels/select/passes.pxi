@@ -1,0 +1,133 @@
+# Single passes over a run of keys. They work a STRIDE at a time, so `pad_run` the run first.
+#
+# Where a key is stored depends on the keys before it, and processors guarded against speculative
+# store bypass (most cloud machines) hold back each load until earlier store addresses are known.
+# So the passes that store load a stride ahead, which triples their speed there.
+#
+# Needs load/encode.
+
+cdef enum:
+    UNROLL = 4
+    STRIDE = UNROLL * WIDTH
+    OVERREAD = 16 * WIDTH  # passes and small sorts may read, and ignore, so many keys past a run
+
+ctypedef struct Tally:
+    intp below  # keys under a range
+    intp inside
+
+
+cdef inline intp padding(intp count) noexcept nogil:
+    return -count & (STRIDE - 1)
+
+
+cdef inline intp strides(intp count) noexcept nogil:
+    return <size_t>(count + STRIDE - 1) // STRIDE
+
+
+cdef inline void pad_run(key_t* keys, intp count) noexcept nogil:
+    """Overwrites a stride past the run."""
+    if padding(count):
+        for part in range(UNROLL):
+            store(keys + count + part * WIDTH, splat(KEY_MAX))
+
+
+cdef inline intp count_equal(const key_t* keys, intp count, key_t wanted) noexcept nogil:
+    cdef intp total = -padding(count) if wanted == KEY_MAX else 0
+    for _ in range(strides(count)):
+        for part in range(UNROLL):
+            total += count_flags(equal(load(keys + part * WIDTH), splat(wanted)))
+        keys += STRIDE
+    return total
+
+
+cdef inline intp find_first(const key_t* keys, intp count, key_t wanted) noexcept nogil:
+    """The first position of a key, or `count`."""
+    cdef intp i = 0
+    while i < count and not count_flags(equal(load(keys + i), splat(wanted))):
+        i += WIDTH
+    while i < count and keys[i] != wanted:
+        i += 1
+    return min(i, count)
+
+
+cdef inline void load_stride(const key_t* keys, vec* v) noexcept nogil:
+    for part in range(UNROLL):
+        v[part] = load(keys + part * WIDTH)
+
+
+cdef inline void advance(const key_t* keys, vec* current, vec* upcoming) noexcept nogil:
+    for part in range(UNROLL):
+        current[part] = upcoming[part]
+    load_stride(keys, upcoming)
+
+
+cdef inline Tally filter_range(
+    const key_t* keys, intp count, key_t low, key_t high, key_t* kept, bint keep
+) noexcept nogil:
+    """Count the keys below and inside [low, high] and, if `keep`, copy out those inside."""
+    cdef Tally tally = Tally(0, 0)
+    cdef key_t* end = kept
+    cdef vec v[UNROLL]
+    cdef vec upcoming[UNROLL]
+    cdef flags inside
+    load_stride(keys, upcoming)
+    for _ in range(strides(count)):
+        keys += STRIDE
+        advance(keys, v, upcoming)
+        for part in range(UNROLL):
+            inside = within(v[part], splat(low), splat(high))
+            tally.below += count_flags(less(v[part], splat(low)))
+            if keep:
+                end = store_chosen(end, inside, v[part])
+            else:
+                tally.inside += count_flags(inside)
+    if keep:
+        tally.inside = end - kept
+    if high == KEY_MAX:
+        tally.inside -= padding(count)
+    return tally
+
+
+cdef Tally count_range(const key_t* keys, intp count, key_t low, key_t high) noexcept nogil:
+    return filter_range(keys, count, low, high, NULL, False)
+
+
+cdef Tally keep_range(
+    const key_t* keys, intp count, key_t low, key_t high, key_t* kept
+) noexcept nogil:
+    return filter_range(keys, count, low, high, kept, True)
+
+
+cdef intp partition(key_t* keys, intp count, key_t pivot, key_t* rest) noexcept nogil:
+    """Pack the keys below the pivot in place and count them. The others go to `rest`."""
+    cdef key_t* end = keys
+    cdef vec v[UNROLL]
+    cdef vec upcoming[UNROLL]
+    cdef flags below
+    load_stride(keys, upcoming)
+    for i in range(strides(count)):
+        advance(keys + (i + 1) * STRIDE, v, upcoming)
+        for part in range(UNROLL):
+            below = less(v[part], splat(pivot))
+            end = store_chosen(end, below, v[part])
+            rest = store_chosen(rest, invert(below), v[part])
+    return end - keys
+
+
+ctypedef struct Missing:
+    intp absent
+    bint has_nan
+
+
+cdef Missing count_missing(const Encoding* code, key_t* keys, intp count) noexcept nogil:
+    """Pad a run, and look for the markers in it."""
+    pad_run(keys, count)
+    return Missing(
+        count_equal(keys, count, KEY_MAX) if code.may_miss else 0,
+        code.propagates_nan and count_equal(keys, count, KEY_MIN),
+    )
+
+
+cdef inline void fill_keys(key_t* keys, intp count, key_t key) noexcept nogil:
+    for i in range(count):
+        keys[i] = key

@@ -1,0 +1,362 @@
+# Lanes too long to copy: stream them through L1 and keep only the keys near the wanted ranks.
+#
+# 1. Sample each lane, and choose a bracket round each quantile (brackets.pxi).
+# 2. Scan: read the lane once. Count its missing keys, and for each bracket count the keys below and
+#    inside it, and keep those inside. Only now are the ranks known.
+# 3. Settle: the counts narrow the region of each rank. A rank in a bracket that was kept whole is
+#    found by quickselect.
+# 4. If a rank is left, choose new brackets from the regions, and go back to the scan.
+#
+# A rank's key always lies in its region, from `low` to `high`, with `below` keys under that. A
+# region never grows, and is found when it is one key. So the sample decides only the number of
+# passes. Lanes that interleave in memory are read together, and threads can share one pass.
+#
+# Needs memory, load/walk, load/source, load/gather, load/blocks, select/passes, select/sample,
+# finish/ranks, finish/deviation, strategies/selector, strategies/brackets.
+
+cdef enum:
+    SCAN_KEYS = 4096 // KEY_BYTES  # a block of a single lane
+    GROUP_SCAN_KEYS = 16 * 1024 // KEY_BYTES  # a block of several
+    MIN_SCAN_RUN = 2 * STRIDE
+    MAX_GROUP = 256 // KEY_BYTES
+    MAX_SAMPLE = 1 << 20
+    SCANNER_BYTES = 256 * 1024  # at most, beside its spare
+
+cdef enum Phase:
+    SCAN, SETTLE, FIND
+
+ctypedef struct Progress:  # one thread in one bracket
+    Tally tally
+    key_t* cursor
+    key_t* end
+    bint spilled
+
+ctypedef struct Scanner:  # one thread
+    key_t* block  # lanes x positions
+    key_t* stage
+    key_t* spare
+    Progress* progress  # lanes x MAX_BRACKETS
+    Missing* missing
+
+
+cdef inline intp group_size(const Source* source) noexcept nogil:
+    """How many lanes to read together, memory permitting."""
+    if not (source.across or lanes_are_closer(source)):
+        return 1
+    return divide_up(source.lanes.size, divide_up(source.lanes.size, MAX_GROUP))
+
+
+cdef inline intp scan_length(intp group) noexcept nogil:
+    """The positions in one block of so many lanes."""
+    return SCAN_KEYS if group == 1 else max(MIN_SCAN_RUN, GROUP_SCAN_KEYS // group & -STRIDE)
+
+
+@cython.final
+cdef class LongLanes(Selector):
+    cdef SearchSizes sizes
+    cdef Search* searches
+    cdef Scanner* scanners
+    cdef intp block_length, pitch, slice_length
+    cdef int settlers
+    cdef bint folded, counted
+    cdef Phase phase
+    cdef int64_t* indices
+    cdef bint leads  # else whole lanes are the slices of another task
+    cdef int lock
+
+    cdef int allocate(self, Job* job, int threads, bint leads) except -1:
+        cdef intp batch = self.fit_budget(job, threads), ranks = 2 * job.q_count
+        self.prepare(job, batch, job.q_count)
+        self.leads = leads
+        self.block_length = scan_length(batch)
+        self.pitch = spread_pitch(self.block_length + STRIDE)
+        self.slice_length = round_up(
+            slice_size(self.length, batch, threads), self.block_length
+        )
+        self.searches = <Search*>self.take(batch, sizeof(Search))
+        cdef intp store_pitch = round_up(self.sizes.store_size, CACHE_LINE)
+        cdef key_t* stores = self.take_keys(batch * store_pitch + OVERREAD)
+        for lane in range(batch):
+            self.searches[lane].store = stores + lane * store_pitch
+            self.searches[lane].ranks = <intp*>self.take(ranks, 8)
+            self.searches[lane].keys = self.take_keys(ranks)
+            self.searches[lane].regions = <Region*>self.take(ranks, sizeof(Region))
+        self.scanners = <Scanner*>self.take(threads, sizeof(Scanner))
+        for worker in range(threads):
+            scanner = &self.scanners[worker]
+            scanner.block = self.take_keys(batch * self.pitch + OVERREAD)
+            scanner.stage = self.take_keys(stage_keys(batch) if job.source.across else 0)
+            scanner.spare = self.take_keys(
+                spare_size(&self.sizes, worker) if worker < self.settlers else 0
+            )
+            scanner.progress = <Progress*>self.take(batch * MAX_BRACKETS, sizeof(Progress))
+            scanner.missing = <Missing*>self.take(batch, sizeof(Missing))
+        return 0
+
+    cdef intp fit_budget(self, const Job* job, int threads) noexcept:
+        """Set the sizes and return the batch size, giving up the cheapest thing first."""
+        cdef intp length = job.source.positions.size, batch = group_size(&job.source)
+        cdef intp most = clamp(length // 16, 1, MAX_SAMPLE)
+        cdef intp budget = (job.budget - threads * SCANNER_BYTES) // KEY_BYTES
+        # This balances the cost of the sample against that of the keys that it fails to rule out.
+        # Lanes that are read together share the cache lines of their samples.
+        cdef intp wanted = <intp>pow(length * min(job.q_count, 4) * min(batch, 4) / 12.0, 2 / 3.0)
+        cdef SearchSizes larger
+        self.sizes = size_search(job, clamp(wanted, 1, most), threads)
+        self.settlers = min(threads, batch * min(job.q_count, WIDE_BRACKETS))
+        while self.keys_needed(self.sizes, batch) > budget:
+            larger = size_search(job, min(self.sizes.sample_size * 3 // 2 + 1, most), threads)
+            if self.settlers > 4:
+                self.settlers //= 2
+            elif (
+                job.q_count <= FEW_QUANTILES
+                and self.keys_needed(larger, batch) < self.keys_needed(self.sizes, batch)
+                and (larger.sample_size < 6 * wanted or batch * KEY_BYTES < 2 * CACHE_LINE)
+            ):
+                self.sizes = larger
+            elif batch > 1:
+                batch = divide_up(batch, 2)
+            else:
+                squeeze(&self.sizes, budget, self.settlers)
+                break
+        return batch
+
+    cdef intp keys_needed(self, SearchSizes sizes, intp batch) noexcept:
+        cdef intp spares = spare_size(&sizes, 0) + (self.settlers - 1) * spare_size(&sizes, 1)
+        return batch * sizes.store_size + spares
+
+    cdef void open(self, intp stop) noexcept nogil:
+        self.folded = self.counted = False
+        self.first_pass()
+        self.counted = True
+        for lane in range(self.lanes):
+            missing = self.searches[lane].missing
+            self.counts[lane] = lane_count(self.length - missing.absent, missing.has_nan)
+
+    cdef void refold(self) noexcept nogil:
+        self.folded = True
+        self.first_pass()
+
+    cdef void select(self, intp q_count) noexcept nogil:
+        cdef Search* search
+        cdef Region anywhere
+        cdef bint pending = True
+        for lane in range(self.lanes):
+            search = &self.searches[lane]
+            search.rank_count = list_ranks(
+                &self.pairs, self.job.q_order, q_count, lane, self.lanes, search.ranks
+            )
+            anywhere = Region(KEY_MIN, KEY_MAX, 0, self.length)
+            if search.missing.has_nan:
+                anywhere.high = KEY_MIN
+            elif search.missing.absent == self.length:
+                anywhere.low = KEY_MAX
+            for i in range(search.rank_count):
+                search.regions[i] = anywhere
+        while pending:
+            self.settle()
+            if self.is_interrupted():
+                return
+            pending = False
+            for lane in range(self.lanes):
+                pending |= plan_from_regions(&self.sizes, &self.searches[lane])
+            if pending:
+                self.scan()
+        for lane in range(self.lanes):
+            search = &self.searches[lane]
+            deal_keys(
+                &self.pairs, self.job.q_order, q_count, lane, self.lanes, search.ranks, search.keys
+            )
+
+    cdef void find(self, int64_t* indices) noexcept nogil:
+        self.indices = indices
+        for lane in range(self.lanes):
+            indices[lane] = self.length
+        self.run_phase(FIND, divide_up(self.length, self.slice_length), self.sizes.threads)
+        for lane in range(self.lanes):
+            if indices[lane] == self.length:
+                self.job.failure = INPUT_CHANGED
+
+    cdef void run_phase(self, Phase phase, intp slices, int workers) noexcept nogil:
+        self.phase = phase
+        if self.leads and slices:
+            self.share(slices, workers)
+        else:
+            for index in range(slices):
+                self.run_slice(0, index)
+
+    cdef void run_slice(self, int worker, intp index) noexcept nogil:
+        cdef Scanner* scanner = &self.scanners[worker]
+        cdef Search* search
+        if self.phase == SETTLE:
+            search = &self.searches[index % self.lanes]
+            if index // self.lanes < search.bracket_count:
+                select_kept(search, &search.brackets[index // self.lanes], scanner.spare)
+            return
+        cdef intp start = index * self.slice_length, count
+        cdef intp stop = min(start + self.slice_length, self.length)
+        cdef Source* source = &self.job.source
+        if self.phase == FIND and self.all_found_before(start):
+            return
+        while start < stop:
+            count = min(self.block_length, stop - start)
+            load_block(
+                source, Span(&source.lanes, self.first, self.lanes),
+                Span(&source.positions, start, count), scanner.block, self.pitch, scanner.stage,
+            )
+            for lane in range(self.lanes):
+                if self.phase == SCAN:
+                    self.scan_run(scanner, lane, count)
+                else:
+                    self.search_run(scanner.block + lane * self.pitch, lane, start, count)
+            start += count
+
+    cdef void first_pass(self) noexcept nogil:
+        cdef intp size = self.sizes.sample_size
+        cdef Search* search
+        self.load_samples()
+        for lane in range(self.lanes):
+            search = &self.searches[lane]
+            present = size - count_missing(&self.job.source.code, search.store, size).absent
+            if self.folded:
+                fold_along(&self.job.formula.code, search.store, size, &self.centres, lane)
+            else:
+                search.missing = Missing(0, False)
+            plan_from_sample(self.job, &self.sizes, search, present, self.scanners[0].spare)
+        self.scan()
+
+    cdef void load_samples(self) noexcept nogil:
+        """One item from each of equal parts of every lane."""
+        cdef intp offsets[GATHER_CHUNK]
+        cdef intp mask_offsets[GATHER_CHUNK]
+        cdef Source* source = &self.job.source
+        cdef intp size = self.sizes.sample_size, position
+        cdef Pattern pattern = Pattern(0, 0, 0, &offsets[0], &mask_offsets[0])
+        cdef double step = <double>self.length / size
+        cdef Location found
+        for chunk in range(divide_up(size, GATHER_CHUNK)):
+            done = chunk * GATHER_CHUNK
+            pattern.count = min(GATHER_CHUNK, size - done)
+            for i in range(pattern.count):
+                position = <intp>((done + i + scramble(done + i) / 4294967296.0) * step)
+                found = location_of(&source.positions, min(position, self.length - 1))
+                offsets[i], mask_offsets[i] = found.offset, found.mask_offset
+            for lane in range(self.lanes):
+                found = location_of(&source.lanes, self.first + lane)
+                load_scattered(
+                    source, found.offset, found.mask_offset, &pattern,
+                    self.searches[lane].store + done
+                )
+
+    cdef void scan(self) noexcept nogil:
+        cdef Scanner* scanner
+        cdef Search* search
+        for worker in range(self.sizes.threads):
+            scanner = &self.scanners[worker]
+            for lane in range(self.lanes):
+                scanner.missing[lane] = Missing(0, False)
+                for b in range(self.searches[lane].bracket_count):
+                    scanner.progress[lane * MAX_BRACKETS + b] = Progress(
+                        Tally(0, 0), NULL, NULL, False
+                    )
+        self.run_phase(SCAN, divide_up(self.length, self.slice_length), self.sizes.threads)
+        for worker in range(self.sizes.threads):
+            scanner = &self.scanners[worker]
+            for lane in range(self.lanes):
+                search = &self.searches[lane]
+                search.missing.absent += scanner.missing[lane].absent
+                search.missing.has_nan |= scanner.missing[lane].has_nan
+                for b in range(search.bracket_count):
+                    hand_in(&search.brackets[b], &scanner.progress[lane * MAX_BRACKETS + b])
+
+    cdef inline void scan_run(self, Scanner* scanner, intp lane, intp count) noexcept nogil:
+        cdef key_t* keys = scanner.block + lane * self.pitch
+        cdef Search* search = &self.searches[lane]
+        cdef Missing missing
+        if not self.counted:
+            missing = count_missing(&self.job.source.code, keys, count)
+            scanner.missing[lane].absent += missing.absent
+            scanner.missing[lane].has_nan |= missing.has_nan
+        else:
+            if self.folded:
+                fold_along(&self.job.formula.code, keys, count, &self.centres, lane)
+            pad_run(keys, count)
+        for b in range(search.bracket_count):
+            self.filter_run(
+                &search.brackets[b], &scanner.progress[lane * MAX_BRACKETS + b], keys, count
+            )
+
+    cdef inline void filter_run(
+        self, Bracket* bracket, Progress* progress, const key_t* keys, intp count
+    ) noexcept nogil:
+        cdef intp step
+        cdef Tally tally
+        while count:
+            if bracket.kept != NULL and progress.end - progress.cursor < MIN_ROOM:
+                renew_chunk(bracket, progress, &self.lock)
+            step = min(count, (progress.end - progress.cursor) & -STRIDE)
+            if step:
+                tally = keep_range(keys, step, bracket.low, bracket.high, progress.cursor)
+                progress.cursor += tally.inside
+            else:
+                step = count
+                tally = count_range(keys, step, bracket.low, bracket.high)
+                progress.spilled |= tally.inside > 0
+            progress.tally.below += tally.below
+            progress.tally.inside += tally.inside
+            keys += step
+            count -= step
+
+    cdef void settle(self) noexcept nogil:
+        cdef intp most = 0
+        if self.is_interrupted():  # then the counts are only of a part
+            return
+        for lane in range(self.lanes):
+            if not narrow_regions(&self.searches[lane]):
+                self.job.failure = INPUT_CHANGED
+                return
+            most = max(most, self.searches[lane].bracket_count)
+        self.run_phase(SETTLE, most * self.lanes, self.settlers)
+
+    cdef bint all_found_before(self, intp position) noexcept nogil:
+        cdef bint found = True
+        acquire(&self.lock)
+        for lane in range(self.lanes):
+            found &= self.indices[lane] < position
+        release(&self.lock)
+        return found
+
+    cdef void search_run(self, const key_t* keys, intp lane, intp start, intp count) noexcept nogil:
+        cdef intp position = find_first(keys, count, self.pairs.lower[lane])
+        if position < count:
+            acquire(&self.lock)
+            self.indices[lane] = min(self.indices[lane], start + position)
+            release(&self.lock)
+
+
+cdef inline void close_chunk(Bracket* bracket, Progress* progress) noexcept nogil:
+    """Give the rest of a chunk back, or fill it with keys that sort last."""
+    if progress.end == bracket.kept + bracket.reserved:
+        bracket.reserved = progress.cursor - bracket.kept
+    else:
+        fill_keys(progress.cursor, progress.end - progress.cursor, KEY_MAX)
+    progress.cursor = progress.end = NULL
+
+
+cdef void renew_chunk(Bracket* bracket, Progress* progress, int* lock) noexcept nogil:
+    acquire(lock)
+    close_chunk(bracket, progress)
+    if bracket.capacity - bracket.reserved >= MIN_ROOM:
+        progress.cursor = bracket.kept + bracket.reserved
+        bracket.reserved = min(bracket.reserved + bracket.chunk, bracket.capacity)
+        progress.end = bracket.kept + bracket.reserved
+    release(lock)
+
+
+cdef void hand_in(Bracket* bracket, Progress* progress) noexcept nogil:
+    bracket.tally.below += progress.tally.below
+    bracket.tally.inside += progress.tally.inside
+    if progress.spilled:
+        bracket.kept = NULL
+    if bracket.kept != NULL:
+        close_chunk(bracket, progress)

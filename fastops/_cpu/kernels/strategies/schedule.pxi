@@ -1,0 +1,119 @@
+# Chooses a strategy for a job, and shares its lanes among threads.
+#
+# Needs memory, limits, load/source, strategies/selector, strategies/short_lanes,
+# strategies/medium_lanes, strategies/long_lanes.
+
+cdef enum:
+    GIL_FREE_ITEMS = 4096  # with fewer, handing over the GIL is a large part of the call
+    MAX_SLICE_ITEMS = 1 << 22  # what a thread does between two chances to stop
+    MAX_SCRATCH = 1 << 30  # bytes; a mapped file may be far larger than memory
+    TEAM_OVERHEAD = 64 * 1024 // KEY_BYTES  # for threads to meet after each pass, in items
+
+# Rough costs, to choose the number of threads
+cdef double STREAM_SECONDS = KEY_BYTES * 50e-12  # an item of a long lane
+cdef double ITEM_SECONDS = KEY_BYTES * 150e-12  # any other item
+cdef double RESULT_SECONDS = 3e-9
+
+
+cdef enum Strategy:
+    SHORT, MEDIUM, LONG
+
+
+cdef Strategy choose_strategy(const Job* job) noexcept:
+    cdef intp length = job.source.positions.size, lanes = job.source.lanes.size
+    cdef bint across = job.source.across or lanes_are_closer(&job.source)
+    if length <= LIMITS.short_length * min(job.q_count, 3) and 2 * lanes >= WIDTH:
+        return SHORT
+    if wants_full_sort(job):
+        return MEDIUM
+    if across and length > LIMITS.medium_across:
+        return LONG
+    return MEDIUM if length * KEY_BYTES <= LIMITS.medium_bytes else LONG
+
+
+cdef Selector new_selector(Job* job, Strategy strategy):
+    cdef ShortLanes short
+    cdef MediumLanes medium
+    cdef LongLanes long
+    if strategy == SHORT:
+        short = ShortLanes.__new__(ShortLanes)
+        short.allocate(job)
+        return short
+    if strategy == MEDIUM:
+        medium = MediumLanes.__new__(MediumLanes)
+        medium.allocate(job)
+        return medium
+    long = LongLanes.__new__(LongLanes)
+    long.allocate(job, 1, False)
+    return long
+
+
+@cython.final
+cdef class LaneSlices(Scratch):
+    """Threads take whole lanes, each with a selector of its own."""
+
+    cdef list selectors
+    cdef void** workers
+    cdef intp lanes, slice_lanes
+
+    cdef void run_slice(self, int worker, intp index) noexcept nogil:
+        cdef intp start = index * self.slice_lanes, stop = min(start + self.slice_lanes, self.lanes)
+        if not (<Selector>self.workers[0]).job.source.collided:
+            (<Selector>self.workers[worker]).reduce(start, stop)
+
+    cdef int reduce_with(self, list selectors) except -1:
+        self.selectors = selectors
+        self.workers = <void**>self.take(len(selectors), sizeof(void*))
+        for worker in range(len(selectors)):
+            self.workers[worker] = <void*>selectors[worker]
+        return self.run(divide_up(self.lanes, self.slice_lanes), len(selectors))
+
+
+cdef bint shares_passes(const Job* job, int threads) noexcept:
+    """Whether threads finish sooner together on each group of long lanes than with one each."""
+    cdef intp group = group_size(&job.source), groups = divide_up(job.source.lanes.size, group)
+    cdef intp items = group * job.source.positions.size
+    cdef intp together = groups * (items // threads + TEAM_OVERHEAD)
+    return items > MAX_SLICE_ITEMS or together < divide_up(groups, threads) * items
+
+
+cdef int run_job(Job* job, cnp.ndarray qs) except -1:
+    cdef intp lanes = job.source.lanes.size, length = job.source.positions.size, only_q = 0
+    cdef intp items = lanes * length
+    cdef Strategy strategy = choose_strategy(job)
+    job.q_order = &only_q
+    if job.q_count > 1 and strategy != SHORT and not wants_full_sort(job):
+        q_order = cnp.PyArray_ArgSort(cnp.PyArray_Ravel(qs, cnp.NPY_CORDER), 0, cnp.NPY_QUICKSORT)
+        job.q_order = <intp*>cnp.PyArray_BYTES(q_order)
+    job.budget = clamp(items // 11 * job.source.code.itemsize, LIMITS.scratch_bytes, MAX_SCRATCH)
+    if items + lanes * job.q_count < GIL_FREE_ITEMS:
+        new_selector(job, strategy).reduce(0, lanes)
+        return 0
+
+    cdef int threads = threads_for(
+        items * (STREAM_SECONDS if strategy == LONG else ITEM_SECONDS) * min(job.q_count, 2)
+        + lanes * job.q_count * RESULT_SECONDS
+    )
+    if job.q_count > FEW_QUANTILES:
+        job.budget += threads * length * job.source.code.itemsize
+    cdef LaneSlices task = LaneSlices.__new__(LaneSlices)
+    task.lanes = lanes
+    cdef LongLanes team
+    if strategy == LONG and shares_passes(job, threads):
+        team = LongLanes.__new__(LongLanes)
+        team.allocate(job, min(threads, 4 + job.budget // (8 * SCANNER_BYTES)), True)
+        task.slice_lanes = lanes
+        return task.reduce_with([team])
+    return share_lanes(task, job, strategy, min(threads, lanes))
+
+
+cdef int share_lanes(LaneSlices task, Job* job, Strategy strategy, int threads) except -1:
+    cdef intp budget = job.budget
+    job.budget //= threads
+    cdef Selector selector = new_selector(job, strategy)
+    task.slice_lanes = round_up(
+        slice_size(task.lanes, selector.length + job.q_count, threads), selector.granule
+    )
+    cdef intp slices = divide_up(task.lanes, task.slice_lanes)
+    threads = clamp(budget // selector.size, 1, min(threads, slices))
+    return task.reduce_with([selector] + [new_selector(job, strategy) for _ in range(threads - 1)])

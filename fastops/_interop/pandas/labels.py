@@ -1,0 +1,120 @@
+"""The axes that a call names, and the labels of its result."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastops._core.arguments import Axis, resolve_axes
+from fastops._core.lanes import Axes, Keys, Role
+from fastops._core.op import Reduction
+from fastops._interop.pandas import columns
+from fastops._interop.pandas.columns import Block, Values
+
+_AXIS_NAMES = {"index": 0, "rows": 0, "columns": 1}
+
+
+def numbered_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
+    """In the order given."""
+    if axis is None:
+        return tuple(range(ndim))
+    entries = axis if isinstance(axis, tuple) else (axis,)
+    for entry in entries:
+        if isinstance(entry, str) and _AXIS_NAMES.get(entry, ndim) >= ndim:
+            names = "'index' or 'columns'" if ndim == 2 else "'index'"
+            raise ValueError(f"axis={entry!r} must be an integer, {names}")
+    numbers = tuple(_AXIS_NAMES[e] if isinstance(e, str) else e for e in entries)
+    resolve_axes(numbers, ndim)
+    return tuple(number % ndim for number in numbers)
+
+
+def check_labels(first: Any, second: Any, names: str) -> None:
+    if not first.equals(second):
+        raise ValueError(f"{names} have different labels: pair them with align or reindex first")
+
+
+def _of_groups(keys: Keys) -> Any:
+    levels = [columns.as_index(level) for level in keys.levels]
+    if levels[1:]:
+        return pd.MultiIndex.from_arrays(levels, names=keys.names)
+    return levels[0] if keys.names[0] is None else levels[0].rename(keys.names[0])
+
+
+def _with_level(index: Any, q: np.ndarray) -> Any:
+    inner = pd.MultiIndex.from_arrays([q])
+    outer = index if isinstance(index, pd.MultiIndex) else pd.MultiIndex.from_arrays([index])
+    codes = [*(own.repeat(len(q)) for own in outer.codes), np.tile(inner.codes[0], len(index))]
+    levels, names = [*outer.levels, *inner.levels], [*outer.names, None]
+    return pd.MultiIndex(levels, codes, names=names, verify_integrity=False)
+
+
+class ResultLabels:
+    """`indexes` has one for each dimension of the result.
+
+    Several q lead the result of whole axes. With a view they are the last level of the groups, or
+    else of the columns, as in pandas.
+    """
+
+    def __init__(self, op: Reduction, axes: list[Any], shape: tuple[int, ...]) -> None:
+        if op.q.ndim > 1:
+            raise ValueError(f"q of shape {op.q.shape} must be a scalar or 1-D for pandas objects")
+        self.q_name = op.q.item() if op.measure.takes_q and not op.q.ndim else None
+        self.indexes: list[Any] = []
+        self.q_axis: int | None = None  # that several q become a part of
+        for axis in op.lanes.outline(shape)[1]:
+            if axis.keys is not None:
+                self.q_axis = len(self.indexes) if op.q.ndim else None
+                self.indexes.append(_of_groups(axis.keys))
+            elif axis.role is Role.COLLAPSED:  # labelled as by `agg` and `quantile`
+                self.indexes.append(pd.Index([op.name if self.q_name is None else self.q_name]))
+            else:
+                self.indexes.append(axes[axis.source])
+        if op.q.ndim:
+            self._add_quantiles(op)
+
+    def _add_quantiles(self, op: Reduction) -> None:
+        if isinstance(op.lanes, Axes):
+            if len(self.indexes) == 2:
+                raise ValueError(
+                    "the result would have 3 dimensions, and a DataFrame has 2: "
+                    "pass a scalar q, or reduce an axis without keepdim"
+                )
+            self.indexes.insert(0, pd.Index(op.q, copy=True))
+            return
+        self.q_axis = 1 if self.q_axis is None else self.q_axis
+        if self.q_axis == len(self.indexes):
+            self.indexes.append(pd.Index(op.q, copy=True))
+        else:
+            self.indexes[self.q_axis] = _with_level(self.indexes[self.q_axis], op.q)
+
+    def fold(self, values: Values) -> Values:
+        """Move the leading axis of several q to its place."""
+        if (at := self.q_axis) is None:
+            return values
+
+        def move(array: Any) -> Any:
+            count, *shape = array.shape
+            moved = np.moveaxis(array, 0, min(at + 1, len(shape)))
+            shape[at : at + 1] = [count * (shape[at] if at < len(shape) else 1)]
+            return moved.reshape(shape)
+
+        mask = None if values.mask is None else move(values.mask)
+        return values._replace(data=move(values.data), mask=mask)
+
+    def attach(self, values: Values, name: Any) -> Any:
+        values = self.fold(values)
+        if not self.indexes:
+            return columns.as_scalar(values)
+        if len(self.indexes) == 1:
+            index = self.indexes[0].view()
+            return pd.Series(columns.as_array(values), index, name=name, copy=False)
+        return columns.as_frame([Block(np.arange(len(self.indexes[1])), values)], *self.indexes)
+
+    def attach_to_blocks(self, blocks: list[Block]) -> Any:
+        folded = []
+        for positions, values in blocks:
+            if self.q_axis == 1:
+                count = len(values.data)
+                positions = (positions[:, None] * count + np.arange(count)).ravel()
+            folded.append(Block(positions, self.fold(values)))
+        return columns.as_frame(folded, *self.indexes)

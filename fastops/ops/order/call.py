@@ -1,0 +1,53 @@
+"""From the arguments of a public function to its result."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from numpy import ndarray
+
+from fastops._cpu.backend import CPU
+from fastops._dispatch import apply, apply_into, call_in_graph, is_compiling, unbox
+from fastops.ops.order.rule import OrderStatistic, direct_selection
+
+
+class IndexedValues(NamedTuple):
+    """The lower medians along an axis, and the first position of each."""
+
+    values: Any
+    indices: Any
+
+
+def _reduce_in_graph(x: Any, where: Any, out: Any, function: str, *values: Any) -> Any:
+    own = ("method", "q") if "quantile" in function else ("scale" if "mad" in function else "mode",)
+    keywords = dict(
+        zip(("axis", "dim", "keepdim", "keepdims", "nodata", *own), values, strict=True)
+    )
+    result = call_in_graph(function, (x,), keywords | {"where": where, "out": out})
+    return IndexedValues(*result) if isinstance(result, tuple) else result
+
+
+def reduce(
+    make_op: Callable[..., OrderStatistic],
+    arguments: tuple[Any, ...],
+    x: Any,
+    where: Any,
+    out: Any,
+    name: str | None,
+) -> Any:
+    if type(x) is not ndarray and is_compiling((x,)):
+        return _reduce_in_graph(x, where, out, *arguments)
+    op = make_op(*arguments)
+    if out is where is None and type(x) is ndarray:
+        direct = direct_selection(op.statistic, x.shape, x.dtype)
+        if direct and (values := direct(x, op.q)) is not None:
+            return values
+        values, indices, _ = op.select(CPU, x, None, False)
+        return unbox(values) if indices is None else IndexedValues(unbox(values), unbox(indices))
+    op, inputs = op.with_operands(x, where)
+    if out is None:
+        outputs = tuple(map(unbox, apply(op, inputs, name)))
+    else:
+        is_pair = op.measure.indexed and isinstance(out, tuple) and len(out) == 2
+        outs = out if is_pair else (out,)
+        outputs = outs + tuple(map(unbox, apply_into(op, inputs, name, outs)[len(outs) :]))
+    return IndexedValues(*outputs) if op.measure.indexed else outputs[0]

@@ -1,0 +1,130 @@
+"""The record that all order statistics share: shape rule, empty result and back end."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from fastops._core.arguments import check_where
+from fastops._core.backend import Backend
+from fastops._core.dtypes import (
+    BOOL,
+    INT64,
+    DType,
+    cast_nodata,
+    missing_value,
+    native,
+    no_marker,
+    ordered_kind,
+)
+from fastops._core.lanes import Axes
+from fastops._core.methods import METHODS
+from fastops._core.op import Meta, Reduction
+from fastops._core.statistic import Formula, Mask, Plan, Selected, Statistic
+from fastops._cpu.selection import bind
+from fastops.ops.order.gradient import gradient_of
+from fastops.ops.order.where import select_without_masks
+
+
+@lru_cache(maxsize=256)
+def _formula(statistic: Statistic, dtype: DType) -> Formula:
+    if ordered_kind(dtype) is None:
+        raise TypeError(
+            f"{statistic.name} cannot order x of dtype {dtype}"
+            f"{' (text)' if dtype.kind in 'SUT' else ''}: it takes bool, integers, "
+            "float16, float32, float64, bfloat16, datetime64 and timedelta64"
+        )
+    measure = statistic.measure
+    nodata = None if statistic.nodata is None else cast_nodata(statistic.nodata, native(dtype))
+    method, result_dtype = METHODS[measure.method], measure.result_dtype(dtype)
+    return Formula(measure, method, dtype, result_dtype, statistic.skips_nan, nodata)
+
+
+def _make_plan(statistic: Statistic, shape: tuple[Any, ...], dtype: DType) -> Plan:
+    """The shape rule."""
+    formula, lanes = _formula(statistic._replace(lanes=Axes()), dtype), statistic.lanes
+    reduced, result_axes = lanes.outline(shape)
+    kept = tuple(axis for axis in range(len(shape)) if axis not in reduced)
+    q_shape, sizes = formula.measure.q_shape, tuple(axis.size for axis in result_axes)
+    shapes = q_shape, sizes, q_shape + sizes
+    return Plan(formula, lanes, reduced, kept, result_axes, *shapes, formula.measure.indexed)
+
+
+_remembered_plan = lru_cache(maxsize=1024)(_make_plan)
+
+
+@lru_cache(maxsize=1024)
+def direct_selection(
+    statistic: Statistic, shape: tuple[int, ...], dtype: DType
+) -> Callable[[Any, Any], Any] | None:
+    """For a NumPy array, in the calls that have values to select and no other output."""
+    plan = _remembered_plan(statistic, shape, dtype)
+    return None if plan.indexed or 0 in shape + plan.shape else bind(plan)
+
+
+def _empty_lane_value(plan: Plan, marks_empty: bool) -> Any:
+    formula = plan.formula
+    if not formula.picks_integers:
+        return missing_value(formula.result_dtype)
+    if formula.nodata is None and not marks_empty and 0 not in plan.shape:
+        raise no_marker(formula.result_dtype)
+    return formula.nodata or 0
+
+
+def _select_from_nothing(xp: Any, plan: Plan, marks_empty: bool) -> Selected:
+    return (
+        xp.full(plan.shape, _empty_lane_value(plan, marks_empty), plan.formula.result_dtype),
+        xp.full(plan.lanes_shape, 0, INT64) if plan.indexed else None,
+        xp.full(plan.lanes_shape, True, BOOL) if marks_empty else None,
+    )
+
+
+def _joint_mask(x: Any, mask: Any, where: Any) -> Mask | None:
+    if where is None:
+        return None if mask is None else Mask(mask)
+    if mask is None:
+        return Mask(np.broadcast_to(where, x.shape), keeps=True)
+    return Mask(np.greater(where, mask), keeps=True)
+
+
+class OrderStatistic(Reduction):
+    __slots__ = ()
+    has_gradient = True
+
+    def plan(self, x: Any) -> Plan:
+        # A cache would keep the labels of a view alive.
+        make = _remembered_plan if type(self.statistic.lanes) is Axes else _make_plan
+        return make(self.statistic, x.shape, x.dtype)
+
+    def infer(self, *inputs: Any) -> tuple[Meta, ...]:
+        x, where = self.split(inputs)
+        plan = self.plan(x)
+        check_where(where, x)
+        values = Meta(plan.shape, plan.formula.result_dtype)
+        if 0 in x.shape and None not in plan.shape:
+            _empty_lane_value(plan, False)
+        return (values, Meta(plan.shape, INT64)) if plan.indexed else (values,)
+
+    def select(
+        self, backend: Backend, x: Any, mask: Any, marks_empty: bool, where: Any = None
+    ) -> Selected:
+        plan = self.plan(x)
+        if where is not None:
+            check_where(where, x)
+        if not x.size or 0 in plan.shape:
+            return _select_from_nothing(backend.xp, plan, marks_empty)
+        if where is not None and not backend.reads_masks:
+            return select_without_masks(self, backend, x, where)
+        return backend.select(plan, x, _joint_mask(x, mask, where), self.q, marks_empty)
+
+    def compute(self, backend: Backend, *inputs: Any) -> tuple[Any, ...]:
+        x, where = self.split(inputs)
+        values, indices, _ = self.select(backend, x, None, False, where)
+        return (values,) if indices is None else (values, indices)
+
+    def gradient(
+        self, backend: Backend, grad: Any, inputs: tuple[Any, ...], outputs: tuple[Any, ...]
+    ) -> Any:
+        with np.errstate(all="ignore"):  # NaN and infinities are ordinary inputs
+            return gradient_of(self, backend, grad, *self.split(inputs), outputs)
