@@ -235,6 +235,8 @@ def test_on_worker_processes(rng):
                 assert_same(lazy[0], fastops.nanmad(data))
                 assert_same(lazy[1], fastops.nanmedian(data, 0, mode="min"))
             assert_same(fastops.equal(x, 0), data == 0)
+            lazy, eager = (fastops.grouped(one, np.arange(400) % 7, 0) for one in (x, data))
+            assert_same(fastops.nanmedian(lazy), fastops.nanmedian(eager))
 
 
 def test_an_empty_masked_array_stays_masked():
@@ -277,3 +279,25 @@ def test_query_planning():
                 np.testing.assert_array_equal(result.compute(), call(data))
     """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_groups(rng, strategy):
+    for _ in range(25 if strategy == "joined" else 6):
+        shape = awkward.shape(rng, 3, (1, 2, 5, 12), 150) or (30,)
+        x, nodata = awkward.with_missing(rng, shape, awkward.pick(rng, ["f4", "i2", "M8[ns]"]))
+        axes = tuple(rng.permutation(len(shape))[: rng.integers(1, 3)].tolist())
+        by = rng.choice([0, 1, 1, 1, 5, np.nan], [shape[axis] for axis in axes])
+        options = {"transform": rng.random() < 0.3, "keys": awkward.pick(rng, [None, [5, 9, 1]])}
+        q = awkward.pick(rng, [0.5, [0.9, 0.2]])
+        view = lazily(fastops.grouped, in_chunks(rng, x), by, axes, **options)
+        result = lazily(fastops.nanquantile, view, q, nodata=nodata)
+        expected = fastops.nanquantile(fastops.grouped(x, by, axes, **options), q, nodata=nodata)
+        assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+        computed = result.compute()
+        np.testing.assert_array_equal(np.ma.getmaskarray(computed), np.ma.getmaskarray(expected))
+        np.testing.assert_array_equal(computed, expected)
+
+
+def test_lazy_labels_are_refused():
+    with pytest.raises(TypeError, match="labels must be in memory"):
+        fastops.grouped(da.ones(3), da.ones(3))

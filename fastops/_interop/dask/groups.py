@@ -27,6 +27,7 @@ def _with_one_axis(x: da.Array, axes: tuple[int, ...]) -> da.Array:
     after = [axis for axis in range(min(axes), x.ndim) if axis not in axes]
     size = int(np.prod([x.shape[axis] for axis in axes]))
     shape = (*x.shape[: len(before)], size, *(x.shape[axis] for axis in after))
+    x = x.rechunk([tuple(filter(None, sizes)) or (0,) for sizes in x.chunks])  # or reshape fails
     return x.transpose(*before, *axes, *after).reshape(shape)
 
 

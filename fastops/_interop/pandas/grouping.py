@@ -30,7 +30,9 @@ def read_labels(by: Any) -> Labels:
         every = pd.Categorical.from_codes(np.arange(len(array.categories)), dtype=array.dtype)
         return Labels(array.codes, categories=pd.Index(every), name=name)
     if isinstance(array, pd.arrays.NumpyExtensionArray):
-        return Labels(np.asarray(array), name=name)
+        is_text = isinstance(array.dtype, pd.StringDtype)
+        restore = partial(pd.Index, dtype=array.dtype) if is_text else None
+        return Labels(np.asarray(array), name=name, restore=restore)
     if values := columns.read_array(array):
         return Labels(values.data, values.mask, name=name, restore=partial(_like, values))
     try:

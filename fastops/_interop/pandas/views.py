@@ -21,7 +21,7 @@ def _check_options(source: Any) -> None:
             f"a {type(source).__name__} needs pandas 3: upgrade it, or use fastops.grouped(x, by)"
         )
     if isinstance(source, Resampler):
-        if "Groupby" in type(source).__name__:
+        if "_groupby" in vars(source):
             raise TypeError(
                 "groupby(...).resample(...) is not a view: "
                 "pass x.groupby([key, pd.Grouper(freq=...)])"

@@ -85,7 +85,7 @@ def _joint_mask(x: Any, mask: Any, where: Any) -> Mask | None:
         return None if mask is None else Mask(mask)
     if mask is None:
         return Mask(np.broadcast_to(where, x.shape), keeps=True)
-    return Mask(np.greater(where, mask), keeps=True)
+    return Mask(np.asarray(where > mask), keeps=True)
 
 
 class OrderStatistic(Reduction):

@@ -34,7 +34,7 @@ def select_without_masks(op: Reduction, backend: Backend, x: Any, where: Any) ->
         values, indices, _ = skipping.select(backend, xp.where(where, x, nan), None, False)
         if found := lanes_with_nan(op, backend, x, where):
             values = xp.where(found[0], nan, values)
-            indices = indices and xp.where(found[0], found[1], indices)
+            indices = None if indices is None else xp.where(found[0], found[1], indices)
         return values, indices, None
 
     wide = dtype if dtype.itemsize == 8 else np.dtype(f"i{2 * dtype.itemsize}")
