@@ -77,8 +77,11 @@ def _on_pandas() -> Iterator[Comparison]:
         yield _median("DataFrame.median", frame, data, axis)
         by_column = pd.concat([frame[name].copy() for name in frame], axis=1)
         yield _median("DataFrame.median, a block for each column,", by_column, data, axis)
-    for dtype in ("Float64", "float64[pyarrow]"):
-        yield _median(f"DataFrame.median, {dtype},", frame.astype(dtype), data, 0)
+        for dtype in ("Float64", "float64[pyarrow]"):
+            label, calls = _median(f"DataFrame.median, {dtype},", frame.astype(dtype), data, axis)
+            if axis:
+                del calls["pandas"]  # which takes minutes
+            yield label, calls
     frame = pd.DataFrame(_gappy((20_000, 20)))
     yield (
         f"DataFrame.quantile of {frame.shape} with NaN, axis 1",

@@ -41,22 +41,27 @@ def check(case: Case, x: np.ndarray, result: object) -> None:
     np.testing.assert_allclose(got * 1.0, want * 1.0, min(coarse, 4e-3), coarse, err_msg=str(case))
 
 
-def _share_of_memory(case: Case, call: Call) -> float | None:
-    """The promise is the output, the larger of 16 MB and 10% of the input, and perhaps lanes."""
-    if case.interface == "dask":
-        return None
+def scratch_bytes(call: Call) -> tuple[int, int]:
+    """The peak beyond the outputs, and the size of the first."""
     scratch_cache.clear()
     tracemalloc.start()
     result = call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     outputs = [np.asanyarray(x) for x in (result if isinstance(result, tuple) else [result])]
-    peak -= sum(x.nbytes + np.ma.getmask(x).nbytes for x in outputs)
+    return max(peak - sum(x.nbytes + np.ma.getmask(x).nbytes for x in outputs), 0), outputs[0].size
+
+
+def _share_of_memory(case: Case, call: Call) -> float | None:
+    """The promise is the output, the larger of 16 MB and 10% of the input, and perhaps lanes."""
+    if case.interface == "dask":
+        return None
+    peak, results = scratch_bytes(call)
     input_bytes = case.size * np.dtype(case.dtype).itemsize
     promised = max(16e6, input_bytes / 10)
     if case.q and len(case.q) > 10:
-        promised += fastops.get_num_threads() * input_bytes * len(case.q) / outputs[0].size
-    return round(max(peak, 0) / promised, 3)
+        promised += fastops.get_num_threads() * input_bytes * len(case.q) / results
+    return round(peak / promised, 3)
 
 
 def _shrink(case: Case, items: int) -> Case:

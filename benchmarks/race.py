@@ -22,9 +22,9 @@ from benchmarks.timing import Contest, in_turn
 
 LIBRARIES = (
     "numpy", "bottleneck", "numbagg", "reducers", "fastpercentile", "torch", "polars", "scipy",
-    "astropy", "xarray", "pandas", "dask",
+    "astropy", "xarray", "pandas", "dask", "duckdb", "flox",
 )  # fmt: skip
-DEFAULT_TABLES = ("median", "quantile", "small", "triangles")
+DEFAULT_TABLES = ("median", "quantile", "groups", "small", "triangles")
 Row = dict[str, Any]
 
 

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 import fastops
-from benchmarks import other_contests, workloads
+from benchmarks import groups, other_contests, workloads
 from benchmarks.interfaces import own_call
 from benchmarks.peers import PEERS
 from benchmarks.workloads import COMPOSITE, ONE_LANE, Case, make_array
@@ -119,6 +119,18 @@ class Layers(
     libraries=("fastops",),
 ):
     pass
+
+
+class Groups(_OneCall):
+    cases: ClassVar = {str(case): case for case in groups.GROUP_TABLE}
+    params, param_names = (list(cases), ["fastops", "pandas"]), ("case", "library")
+
+    def setup(self, label: str, library: str) -> None:
+        case = self.cases[label]
+        x = _stored(groups.make_values, case)
+        labels = groups.make_labels(case)
+        prepare = groups.own_call if library == "fastops" else partial(groups.peer_call, library)
+        self.call = prepare(case, x, labels)
 
 
 class Gradient(_OneCall):

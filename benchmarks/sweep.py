@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import other_contests
+from benchmarks import groups, other_contests
 from benchmarks.interfaces import INTERFACES
 from benchmarks.order_contests import against_peers
 from benchmarks.timing import Contest
@@ -93,6 +93,19 @@ def draw_order_case(rng: np.random.Generator, most_items: int) -> Case:
     return through if _suits(through) else case
 
 
+def draw_group_case(rng: np.random.Generator, most_items: int) -> groups.GroupCase:
+    size = _log_uniform(rng, 1e5, max(1e5, most_items // 10))  # peers take long
+    columns = _log_uniform(rng, 2, size / 50) if rng.random() < 0.4 else 1
+    rows = size // columns
+    return groups.GroupCase(
+        (rows, columns) if columns > 1 else (rows,),
+        _log_uniform(rng, 2, rows / 2),
+        _pick(rng, groups.LABEL_PATTERNS),
+        _pick(rng, ["float32", "float64", "float64", "uint16", "int64"]),
+        _pick(rng, [None, None, tuple(np.sort(rng.random(rng.integers(1, 6))).tolist())]),
+    )
+
+
 def draw_triangle(rng: np.random.Generator, most_items: int) -> Contest:
     size = _log_uniform(rng, 1e6, max(1e6, most_items // 2))
     short = _log_uniform(rng, 2, size**0.5) if rng.random() < 0.6 else int(size**0.5)
@@ -127,6 +140,8 @@ def draw(seed: int, cases: int, most_items: int) -> Iterator[tuple[str, Contest]
             yield "sweep: triangles", draw_triangle(rng, most_items)
         elif family < 0.15:
             yield "sweep: elementwise", draw_elementwise(rng, most_items)
+        elif family < 0.3:
+            yield "sweep: groups", groups.against_peers(draw_group_case(rng, most_items))
         else:
             case = draw_order_case(rng, most_items)
             yield f"sweep: {'order' if case.size >= 100_000 else 'small'}", against_peers(case)

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 import fastops
+from benchmarks import groups as group_contests
 from benchmarks import other_contests, workloads
 from benchmarks.interfaces import own_call, rival_call
 from benchmarks.order_contests import against_itself, against_peers, check
@@ -57,6 +58,24 @@ def mad() -> Contests:
         calls = {name: [rival_call(name, case, x)] for name in ("scipy", "astropy")}
         check(case, x, own_call(case, x)())
         yield Contest(str(case), case.size, {"fastops": [own_call(case, x)], **calls})
+
+
+@table
+def groups() -> Contests:
+    """Grouped medians and quantiles against the fastest peer, factorising included"""
+    return map(group_contests.against_peers, group_contests.GROUP_TABLE)
+
+
+@table
+def group_labels() -> Contests:
+    """Awkward labels against even, random ones"""
+    return group_contests.against_even_groups()
+
+
+@table
+def group_views() -> Contests:
+    """groupby, resample and coarsen objects, against their own median"""
+    return group_contests.through_libraries()
 
 
 @table

@@ -12,7 +12,19 @@ for module in pkgutil.walk_packages(["benchmarks"], "benchmarks."):
 
 
 def test_asv_can_import_the_benchmarks_without_the_large_peers():
-    absent = ["astropy", "cupy", "dask", "numba", "numbagg", "polars", "scipy", "torch", "zarr"]
+    absent = [
+        "astropy",
+        "cupy",
+        "dask",
+        "duckdb",
+        "flox",
+        "numba",
+        "numbagg",
+        "polars",
+        "scipy",
+        "torch",
+        "zarr",
+    ]
     command = [sys.executable, "-c", IMPORT_EVERY_MODULE, *absent]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -42,6 +42,7 @@ TITLES = {
 } | {
     "sweep: order": "Random order statistics, from 100,000 elements",
     "sweep: small": "Random order statistics, below 100,000 elements",
+    "sweep: groups": "Random groups",
     "sweep: elementwise": "Random elementwise ops",
     "sweep: triangles": "Random triangle indices",
 }
