@@ -91,6 +91,8 @@ def test_labels_keep_their_dtype(dtype, labels):
     key = pd.Series(labels * 2, dtype=dtype, name="key")
     values = pd.Series([1.0, 2, 4, 8, 16, 32], name="v")
     assert_same(nanmedian(grouped(values, key)), values.groupby(key).median())
+    view = pd.concat([key, values], axis=1).groupby("key")
+    assert_same(nanmedian(view), view.median())
     assert nanmedian(grouped(values.to_numpy(), key)).tolist() == [18, 4.5]
     assert nanmedian(grouped(values, key, keys=key[:1].tolist())).tolist() == [4.5]
 

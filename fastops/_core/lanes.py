@@ -22,11 +22,25 @@ class Keys(NamedTuple):
     names: tuple[Any, ...]
 
 
+class Grouping(Protocol):
+    """Labels that have been factorised."""
+
+    shape: tuple[int, ...]
+
+    @property
+    def keys(self) -> Keys: ...
+
+    @property
+    def count(self) -> int: ...
+
+    def __hash__(self) -> int: ...
+
+
 class ResultAxis(NamedTuple):
     source: int
     role: Role
     size: int | None
-    keys: Keys | None = None
+    grouping: Grouping | None = None
 
 
 # The axes that lanes run along, and those of the result.
@@ -48,18 +62,6 @@ class Axes(NamedTuple):
         )
 
 
-class Grouping(Protocol):
-    """Labels that have been factorised."""
-
-    shape: tuple[int, ...]
-    keys: Keys
-
-    @property
-    def count(self) -> int: ...
-
-    def __hash__(self) -> int: ...
-
-
 class Groups(NamedTuple):
     """A lane is the items along some axes that have one label."""
 
@@ -76,7 +78,7 @@ class Groups(NamedTuple):
             if axis not in self.axis or self.transform:
                 axes.append(ResultAxis(axis, Role.MAPPED if axis in self.axis else Role.KEPT, size))
             elif axis == min(self.axis):
-                axes.append(ResultAxis(axis, Role.GROUPED, self.grouping.count, self.grouping.keys))
+                axes.append(ResultAxis(axis, Role.GROUPED, self.grouping.count, self.grouping))
         return tuple(sorted(self.axis)), tuple(axes)
 
 

@@ -25,7 +25,7 @@ class Factors(NamedTuple):
         """By their places in ascending order."""
         if self.bins is not None:
             return self.values[chosen]
-        return chosen.astype(self.values.dtype) + self.values
+        return np.add(chosen, self.values, dtype=self.values.dtype, casting="unsafe")
 
 
 def code_dtype(bin_count: int) -> Any:

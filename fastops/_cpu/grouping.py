@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from fastops._core.lanes import Keys
 from fastops._core.views import Labels
-from fastops._cpu.factorising import Factors, code_dtype, factorise
+from fastops._cpu.factorising import code_dtype, factorise
 from fastops._cpu.targets import load_loops
 from fastops._cpu.threads import get_num_threads
 
@@ -21,37 +21,42 @@ class Arrangement(NamedTuple):
 
     codes: ndarray
     starts: ndarray  # chunks x bins
-    groups: ndarray  # in the order of the buffer
+    groups: ndarray  # in the order of the buffer, unless there is only one class
     classes: list[tuple[int, int]]  # the number of groups in each, and their padded size
+    padding: ndarray  # the places in groups that no key fills
     places: int
 
 
 class Grouping:
-    """`bins` has the bin of each group, and -1 for one that does not occur."""
+    """`bins` has the bin of each group. Those that do not occur share the last, which is empty."""
 
-    def __init__(self, factors: Factors, shape: tuple[int, ...]) -> None:
+    def __init__(self, labels: Labels) -> None:
         """With the groups that occur, in the order of their labels."""
-        self.shape, self.codes = shape, factors.codes
+        factors = factorise(labels)
+        self.shape, self.codes = labels.values.shape, factors.codes
         # Each chunk has a count for every bin, so together they must not outgrow the labels.
         most = self.codes.size // max(factors.bin_count, _LEAST_CHUNK)
         chunks = max(min(get_num_threads(), most), 1)
-        self._counts = load_loops().count_bins(self.codes, factors.bin_count, chunks)
-        self._sizes = self._counts.sum(0, np.uint32) if chunks > 1 else self._counts[0]
-        (chosen,) = np.nonzero(self._sizes if factors.bins is None else self._sizes[factors.bins])
-        self.bins = chosen if factors.bins is None else factors.bins[chosen].astype(np.intp)
-        self.keys = Keys((factors.values_of(chosen),), (None,))
+        counts = load_loops().count_bins(self.codes, factors.bin_count + 1, chunks)
+        self._sizes = counts.sum(0, np.uint32) if chunks > 1 else counts[0]
+        self._counts_or_arrangement: ndarray | Arrangement = counts
+        occurs = (self._sizes[:-1] if factors.bins is None else self._sizes[factors.bins]) > 0
+        chosen = np.arange(len(occurs), dtype=np.uint32)
+        chosen = chosen if occurs.all() else chosen[occurs]
+        self.bins = chosen if factors.bins is None else factors.bins[chosen]
+        self._key_parts = factors, chosen, labels.restore, labels.name
 
-    @classmethod
-    def of_labels(cls, labels: Labels) -> "Grouping":
-        grouping = cls(factorise(labels), labels.values.shape)
-        (found,) = grouping.keys.levels
-        grouping.keys = Keys((labels.restore(found) if labels.restore else found,), (labels.name,))
-        return grouping
+    @cached_property
+    def keys(self) -> Keys:
+        """A plain array's result needs none."""
+        factors, chosen, restore, name = self._key_parts
+        found = factors.values_of(chosen)
+        return Keys((restore(found) if restore else found,), (name,))
 
     @classmethod
     def of_numbers(cls, numbers: ndarray, count: int, keys: Keys | None = None) -> "Grouping":
         """For another library's codes: from 0 to below `count`, or negative for no group."""
-        grouping = cls.of_labels(Labels(numbers))
+        grouping = cls(Labels(numbers))
         (found,) = grouping.keys.levels
         chosen = np.full(count, -1)
         chosen[found[found >= 0]] = np.flatnonzero(found >= 0)
@@ -65,7 +70,7 @@ class Grouping:
             first, second = joint.group_numbers(), other.group_numbers()
             pairs = first.astype(np.uint64) * np.uint64(other.count + 1) + second
             keys, joint_count = joint.keys, joint.count
-            joint = cls.of_labels(Labels(pairs.reshape(other.shape)))
+            joint = cls(Labels(pairs.reshape(other.shape)))
             firsts, seconds = np.divmod(joint.keys.levels[0], other.count + 1)
             (chosen,) = np.nonzero((firsts < joint_count) & (seconds < other.count))
             levels = [level[firsts[chosen].astype(np.intp)] for level in keys.levels]
@@ -75,7 +80,7 @@ class Grouping:
 
     def choose(self, groups: ndarray, keys: Keys) -> "Grouping":
         """Before any use: keep these groups in this order. -1 adds one that is empty."""
-        self.bins, self.keys = np.append(self.bins, -1)[groups], keys
+        self.bins, self.keys = np.append(self.bins, np.uint32(len(self._sizes) - 1))[groups], keys
         return self
 
     @property
@@ -84,7 +89,7 @@ class Grouping:
 
     @property
     def sizes(self) -> ndarray:
-        return np.append(self._sizes, np.uint32(0))[self.bins]
+        return self._sizes.take(self.bins)
 
     @cached_property
     def has_ungrouped(self) -> bool:
@@ -93,20 +98,18 @@ class Grouping:
     @cached_property
     def group_of_bin(self) -> ndarray:
         """`count` stands for no group."""
-        table = np.full(len(self._sizes) + 1, self.count, code_dtype(self.count + 1))
+        table = np.full(len(self._sizes), self.count, code_dtype(self.count + 1))
         table[self.bins] = np.arange(self.count)
         return table
 
     def group_numbers(self, part: slice = slice(None)) -> Any:
         return self.group_of_bin[self.codes[part]]
 
-    @cached_property
+    @property
     def arrangement(self) -> Arrangement:
-        counts, sizes, bins = self._counts, self._sizes, self.bins.astype(np.uint32)
-        if len(absent := np.flatnonzero(self.bins < 0)):  # each gets an empty bin of its own
-            bins[absent] = len(sizes) + np.arange(len(absent))
-            counts, sizes = (
-                np.pad(counts, [(0, 0), (0, len(absent))]),
-                np.pad(sizes, (0, len(absent))),
-            )
-        return Arrangement(self.codes, *load_loops().arrange(counts, sizes, bins))
+        """It takes the place of the counts, in one step since threads may share a view."""
+        found = self._counts_or_arrangement
+        if not isinstance(found, Arrangement):
+            found = Arrangement(self.codes, *load_loops().arrange(found, self._sizes, self.bins))
+            self._counts_or_arrangement = found
+        return found

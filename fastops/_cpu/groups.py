@@ -55,11 +55,17 @@ def _new_buffer(places: int, columns: int, key_bytes: int, by_rows: bool) -> nda
     return memory[start : start + rows * pitch].view(f"i{key_bytes}").reshape(rows, -1)
 
 
+def _without_single_column(matrix: ndarray) -> ndarray:
+    """NumPy indexes one dimension several times faster."""
+    return matrix[:, 0] if matrix.shape[1] == 1 else matrix
+
+
 def _classes(grouping: Grouping, places: ndarray) -> Iterator[tuple[Any, ndarray]]:
     """The groups of each class, and their keys as groups x positions x columns."""
     arrangement, listed, start = grouping.arrangement, 0, 0
     for count, size in arrangement.classes:
-        groups = slice(None) if count == grouping.count else arrangement.groups[listed:][:count]
+        listing = arrangement.groups[listed : listed + count].astype(np.intp)
+        groups = listing if len(listing) else slice(count)
         yield groups, places[start : start + count * size].reshape(count, size, -1)
         listed, start = listed + count, start + count * size
 
@@ -75,7 +81,7 @@ class _Reducer:
     def fill(self, attempt: int, values: ndarray, is_empty: ndarray | None) -> bool:
         """False if the guessed hole was in use."""
         grouping, arrangement, mask = self.grouping, self.grouping.arrangement, self.mask
-        is_padded = arrangement.places > grouping.codes.size
+        is_padded = len(arrangement.padding) > 0
         keeps = mask is not None and mask.keeps
         kernel = prepare(self.plan.formula, is_padded or mask is not None, attempt, keeps)
         key_bytes, columns = kernel.key_bytes, values.shape[2]
@@ -86,15 +92,13 @@ class _Reducer:
         by_rows = batch >= limits.row_columns
         buffer = _new_buffer(arrangement.places, batch, key_bytes, by_rows)
         places = buffer if by_rows else buffer.T
-        for _, keys in _classes(grouping, places) if is_padded else ():
-            keys[:, keys.shape[1] * 7 // 8 - 1 if keys.shape[1] > 1 else 0 :] = np.iinfo(
-                keys.dtype
-            ).max
         source = self.x, mask and mask.flags, tuple(range(len(self.plan.kept_axes)))
         for first in range(0, columns, batch):
             count = min(batch, columns - first)
             if not kernel.scatter(*source, first, count, arrangement, buffer, by_rows):
                 return False
+            if not first:  # now that the threads have brought the buffer's pages in
+                _without_single_column(places)[arrangement.padding] = np.iinfo(places.dtype).max
             parts = [
                 out[..., first : first + count] for out in (values, is_empty) if out is not None
             ]
@@ -103,7 +107,8 @@ class _Reducer:
                 for table, found in zip(
                     tables, self._select(kernel, keys, by_rows, tables), strict=True
                 ):
-                    table[:, : grouping.count][:, groups] = found
+                    for row, own in zip(table, found, strict=True):
+                        _without_single_column(row)[groups] = _without_single_column(own)
             if self.transform:
                 self._spread(tables, parts)
         return True

@@ -62,9 +62,9 @@ class ResultLabels:
         self.indexes: list[Any] = []
         self.q_axis: int | None = None  # that several q become a part of
         for axis in op.lanes.outline(shape)[1]:
-            if axis.keys is not None:
+            if axis.grouping:
                 self.q_axis = len(self.indexes) if op.q.ndim else None
-                self.indexes.append(_of_groups(axis.keys))
+                self.indexes.append(_of_groups(axis.grouping.keys))
             elif axis.role is Role.COLLAPSED:  # labelled as by `agg` and `quantile`
                 self.indexes.append(pd.Index([op.name if self.q_name is None else self.q_name]))
             else:

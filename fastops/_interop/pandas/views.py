@@ -1,18 +1,23 @@
 """pandas' groupby and resample objects as views.
 
-Their numbers of groups are private. The public `ngroup` and `size` take 1.3 times as long for text
+Their keys and codes are private. The public `ngroup` and `size` take 1.3 times as long for text
 keys, twice as long for integers and over ten times for categories.
 """
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 from pandas.api.typing import Resampler
 
+from fastops._core.containers import as_labels
 from fastops._core.lanes import Groups, Keys
 from fastops._core.views import View
 from fastops._cpu.grouping import Grouping
 from fastops._interop.views import ViewAdapter
+
+_LEFT_TO_PANDAS = ("", "object", "category")  # keys with these dtypes, whose labels it may change
+_GROUPINGS: WeakKeyDictionary[Any, Grouping] = WeakKeyDictionary()  # as pandas keeps its own
 
 
 def _check_options(source: Any) -> None:
@@ -30,15 +35,34 @@ def _check_options(source: Any) -> None:
             raise TypeError("resample over periods is not a view: call to_timestamp first")
 
 
+def _has_plain_keys(source: Any) -> bool:
+    """Columns, under the default options. Then our factoriser gives pandas' groups sooner."""
+    if isinstance(source, Resampler) or not (source.sort and source.dropna and source.observed):
+        return False
+    return all(
+        key.in_axis and str(getattr(key.grouping_vector, "dtype", "")) not in _LEFT_TO_PANDAS
+        for key in source._grouper.groupings
+    )
+
+
+def _find_groups(source: Any) -> Grouping:
+    grouper = source._grouper
+    if _has_plain_keys(source):
+        keys = (as_labels(key.grouping_vector)._replace(name=key.name) for key in grouper.groupings)
+        return Grouping.of_all(list(map(Grouping, keys)))
+    index = grouper.result_index
+    if isinstance(source, Resampler) and source._timegrouper._arrow_dtype is not None:
+        index = index.astype(source._timegrouper._arrow_dtype)
+    return Grouping.of_numbers(grouper.ids, len(index), Keys((index,), (None,)))
+
+
 class _GroupBy(View):
     __slots__ = ("source",)
 
     def __init__(self, source: Any) -> None:
         _check_options(source)
-        self.source, index = source, source._grouper.result_index
-        if isinstance(source, Resampler) and source._timegrouper._arrow_dtype is not None:
-            index = index.astype(source._timegrouper._arrow_dtype)
-        grouping = Grouping.of_numbers(source._grouper.ids, len(index), Keys((index,), (None,)))
+        self.source, grouper = source, source._grouper
+        grouping = _GROUPINGS[grouper] = _GROUPINGS.get(grouper) or _find_groups(source)
         super().__init__(source._obj_with_exclusions, Groups((0,), grouping))
 
     def adapt_where(self, where: Any) -> Any:

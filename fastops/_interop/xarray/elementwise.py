@@ -1,4 +1,4 @@
-"""Elementwise ops on xarray objects. `apply_ufunc` broadcasts them and merges their coordinates."""
+"""Elementwise ops on xarray objects. xarray broadcasts them and merges their coordinates."""
 
 import datetime
 from functools import partial
@@ -14,7 +14,7 @@ from fastops._core.op import PYTHON_SCALARS, Elementwise
 from fastops._dispatch import apply
 from fastops._interop.labelled import blame, check_fits
 from fastops._interop.xarray import attributes
-from fastops._interop.xarray.labels import check_aligned
+from fastops._interop.xarray.labels import check_aligned, data_array
 from fastops._interop.xarray.variables import LABELLED, as_data
 
 
@@ -53,19 +53,29 @@ def _map_data(op: Elementwise, inputs: tuple[Any, ...], *arrays: Any) -> Any:
     return as_data(apply(op, tuple(operands))[0])
 
 
-def _check_labels(x: Any, y: Any) -> None:
+def _joint_coords(x: Any, y: Any) -> xr.Coordinates:
     """xarray would drop a coordinate that differs along a dimension, and say nothing."""
+    if x is y:
+        return x.coords
     check_aligned(x, y, "x and y")
     ours, theirs = x.coords.variables, y.coords.variables
-    for name in ours.keys() & theirs.keys():
+    are_same = ours.keys() == theirs.keys() and set(x.dims) == set(y.dims)
+    for name in (ours.keys() & theirs.keys()) - (set(x.xindexes) & set(y.xindexes)):
         one, other = ours[name], theirs[name]
-        is_slice = set(one.dims) < set(other.dims) or set(other.dims) < set(one.dims)
-        if one.dims and not is_slice and not one.broadcast_equals(other):
-            raise ValueError(f"x and y have different labels in {name!r}: drop_vars it from one")
+        if set(one.dims) < set(other.dims) or set(other.dims) < set(one.dims):
+            are_same = False  # one is a slice of the other
+        elif not one.broadcast_equals(other):
+            if one.dims:
+                raise ValueError(
+                    f"x and y have different labels in {name!r}: drop_vars it from one"
+                )
+            are_same = False
+    return x.coords if are_same else x.coords.merge(y.coords).coords
 
 
-def _map_arrays(op: Elementwise, inputs: tuple[Any, ...]) -> Any:
-    arrays = [x for x in inputs if isinstance(x, LABELLED)]
+def _map_variables(op: Elementwise, inputs: tuple[Any, ...]) -> Any:
+    inputs = tuple(x.variable if isinstance(x, xr.DataArray) else x for x in inputs)
+    arrays = [x for x in inputs if isinstance(x, xr.Variable)]
     units = [str(x.attrs["units"]) for x in arrays if "units" in x.attrs]
     if op.ufunc in (np.equal, np.not_equal) and len(set(units)) > 1:
         raise TypeError(f"x has units {units[0]!r} but y has units {units[1]!r}: convert one")
@@ -73,36 +83,33 @@ def _map_arrays(op: Elementwise, inputs: tuple[Any, ...]) -> Any:
         if (other := arrays[-1].sizes.get(dim, size)) != size:
             raise ValueError(f"dimension {dim!r} has size {size} in x but {other} in y")
     function = partial(_map_data, op, inputs)
-    result = xr.apply_ufunc(
-        function, *arrays, join="override", dask="allowed", keep_attrs="override"
-    )
+    result = xr.apply_ufunc(function, *arrays, dask="allowed", keep_attrs=False)
     result.attrs = attributes.after_map([x.attrs for x in arrays])
-    if isinstance(result, xr.DataArray):
-        result = result.copy(deep=False)  # its coordinates share their attributes with the inputs'
-        names = {x.name for x in arrays if isinstance(x, xr.DataArray)}
-        result.name = names.pop() if len(names) == 1 else None
     return result
 
 
 def map_labelled(op: Elementwise, inputs: tuple[Any, ...]) -> Any:
     labelled = [x for x in inputs if isinstance(x, xr.DataArray | xr.Dataset)]
-    if len(labelled) == 2:
-        _check_labels(*labelled)
+    if not labelled:
+        return _map_variables(op, inputs)
+    coords = _joint_coords(labelled[0], labelled[-1])
     datasets = [x for x in inputs if isinstance(x, xr.Dataset)]
     if not datasets:
-        return _map_arrays(op, inputs)
+        result, names = _map_variables(op, inputs), {x.name for x in labelled}
+        # A scalar coordinate cannot share its name with a dimension that the other operand brings.
+        if clashes := [d for d in result.dims if d in coords and not coords.variables[d].ndim]:
+            coords = coords.drop_vars(clashes)
+        name = names.pop() if len(names) == 1 else None
+        return data_array(result, coords, name)
     if unpaired := set(datasets[0].data_vars) ^ set(datasets[-1].data_vars):
         raise ValueError(f"only one of x and y has the variables {sorted(unpaired, key=str)}")
-    result = labelled[0].coords.merge(labelled[-1].coords)
+    variables = {}
     for name in datasets[0].data_vars:
-        own = [x.variables[name] if isinstance(x, xr.Dataset) else x for x in inputs]
-        if name in result.coords:
+        own = tuple(x.variables[name] if isinstance(x, xr.Dataset) else x for x in inputs)
+        if name in coords:
             raise ValueError(f"{name!r} would name both a variable and a coordinate: rename it")
         try:
-            result[name] = _map_arrays(
-                op, tuple(x.variable if isinstance(x, xr.DataArray) else x for x in own)
-            )
+            variables[name] = _map_variables(op, own)
         except (TypeError, ValueError) as error:
             raise blame(f"variable {name!r}", error) from None
-    result.attrs = attributes.after_map([x.attrs for x in datasets])
-    return result
+    return xr.Dataset(variables, coords, attributes.after_map([x.attrs for x in datasets]))

@@ -30,7 +30,7 @@ def after_reduction(op: Reduction, x: Any, dims: Dims) -> xr.Coordinates:
             del coords[name]
             if (index := indexes.get(name)) is not None:  # it may span other coordinates too
                 indexes = {key: other for key, other in indexes.items() if other is not index}
-    for groups in (_of_groups(axis.keys) for axis in axes if axis.keys is not None):
+    for groups in (_of_groups(axis.grouping.keys) for axis in axes if axis.grouping):
         coords.update(groups.variables)
         indexes.update(groups.xindexes)
     if op.measure.takes_q:
@@ -41,6 +41,12 @@ def after_reduction(op: Reduction, x: Any, dims: Dims) -> xr.Coordinates:
             indexes[QUANTILE] = index = PandasIndex(pd.Index(op.q), QUANTILE)
             coords.update(index.create_variables())
     return xr.Coordinates(coords, indexes)
+
+
+def data_array(variable: xr.Variable, coords: xr.Coordinates, name: Any) -> xr.DataArray:
+    """Without `fastpath`, xarray copies the data of every coordinate, in 100 us or far more."""
+    own = {key: coord.copy(deep=False) for key, coord in coords.variables.items()}
+    return xr.DataArray(variable, own, name=name, indexes=dict(coords.xindexes), fastpath=True)
 
 
 def check_aligned(x: Any, y: Any, names: str) -> None:

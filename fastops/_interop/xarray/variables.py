@@ -79,7 +79,7 @@ def reduce_variable(op: Reduction, x: xr.Variable, dims: Dims, where: Any) -> tu
     op, more_markers = with_nodata(op, x.attrs, x.dtype)
     op = op.over(tuple(map(x.dims.index, dims)))
     _, axes = op.lanes.outline(x.shape)
-    kept = tuple(x.dims[a.source] if a.keys is None else group_dim(a.keys) for a in axes)
+    kept = tuple(group_dim(a.grouping.keys) if a.grouping else x.dims[a.source] for a in axes)
     leading = quantile_dims(op)
     for dim in kept:
         if (*leading, *kept).count(dim) > 1:

@@ -15,7 +15,7 @@ from fastops._core.lanes import Axes, Groups, Keys
 from fastops._core.views import View
 from fastops._cpu.grouping import Grouping
 from fastops._interop.views import ViewAdapter
-from fastops._interop.xarray.labels import aligned_where
+from fastops._interop.xarray.labels import aligned_where, data_array
 from fastops._interop.xarray.variables import QUANTILE
 
 _GROUP = "fastops group"
@@ -28,8 +28,7 @@ def _rebuilt(x: Any, change: Callable[[Any, xr.Variable], Any], gone: Any) -> An
     if isinstance(x, xr.Dataset):
         variables = {name: change(name, x.variables[name]) for name in x.data_vars}
         return xr.Dataset(variables, coords, x.attrs)
-    variable = change(x.name, x.variable)
-    return xr.DataArray(variable, coords, name=x.name, attrs=variable.attrs)
+    return data_array(change(x.name, x.variable).copy(deep=False), coords, x.name)
 
 
 class _GroupBy(View):

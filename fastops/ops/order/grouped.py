@@ -90,7 +90,7 @@ def grouped(
     if isinstance(by, tuple) and not by:
         raise ValueError("by=() names no labels")
     x, axes, labels = (found[1] if found else PLAIN).group(x, by, clean_axis(axis))
-    grouping = Grouping.of_all([Grouping.of_labels(one) for one in labels])
+    grouping = Grouping.of_all([Grouping(one) for one in labels])
     if keys is not None:
         grouping.choose(*choose_keys(grouping.keys, keys))
     return Grouped(x, Groups(axes, grouping, transform))

@@ -28,9 +28,15 @@ cdef inline vec float_keys(vec bits, vec infinity, vec nan_key) noexcept nogil:
     return where(less(infinity, magnitude), nan_key, signed_keys(bits, magnitude))
 
 
+cdef enum Extras:  # what a copy of the loop deals with, beside the items' own order
+    NO_EXTRAS
+    ONLY_MASK
+    ANY_EXTRAS
+
+
 cdef inline vec encode_vector(
     Encoding code, const char* items, const char* mask, key_t* keys, intp i, intp ahead,
-    vec collisions, bint is_float, bint is_plain,
+    vec collisions, bint is_float, Extras extras,
 ) noexcept nogil:
     """Encode from item i on, and add to `collisions`. The last two arguments are constants."""
     cdef vec nan_key = splat(KEY_MIN if code.propagates_nan else KEY_MAX), absent = splat(KEY_MAX)
@@ -40,20 +46,20 @@ cdef inline vec encode_vector(
     cdef flags masked
     prefetch(<const void*>(<uintptr_t>items + i * itemsize + ahead))
     v = load_widened(items + i * itemsize) if narrow else load(items + i * itemsize)
-    if not is_plain and code.swapped:
+    if extras == ANY_EXTRAS and code.swapped:
         v = swap_bytes(v, itemsize)
     v = float_keys(v, splat(code.infinity), nan_key) if is_float else vxor(v, splat(code.flip))
-    if not is_plain:
+    if extras != NO_EXTRAS:
         if not is_float and code.is_bool:
             v = vmin(v, splat(1))
         raw = v
-        if code.has_hole:
+        if extras == ANY_EXTRAS and code.has_hole:
             if not is_float:
                 v = decrement_where(less(hole, v), v)
                 if KEY_BYTES == 8 and code.kind == TIME:
                     v = where(equal(raw, splat(KEY_MIN)), nan_key, v)
             v = where(equal(raw, hole), absent, v)
-        if mask != NULL:
+        if extras == ONLY_MASK or mask != NULL:
             prefetch(<const void*>(<uintptr_t>mask + i + ahead // itemsize))
             masked = invert(load_flags(mask + i)) if code.mask_keeps else load_flags(mask + i)
             raw, v = where(masked, absent, raw), where(masked, absent, v)
@@ -65,16 +71,16 @@ cdef inline vec encode_vector(
 
 cdef inline bint encode_vectors(
     Encoding code, const char* items, const char* mask, key_t* keys, intp count, intp ahead,
-    bint is_float, bint is_plain,
+    bint is_float, Extras extras,
 ) noexcept nogil:
     cdef vec seen = splat(0)
     for v in range(<size_t>count // WIDTH):
-        seen = encode_vector(code, items, mask, keys, v * WIDTH, ahead, seen, is_float, is_plain)
+        seen = encode_vector(code, items, mask, keys, v * WIDTH, ahead, seen, is_float, extras)
     if count % WIDTH:  # the last vector overlaps the one before
         seen = encode_vector(
-            code, items, mask, keys, count - WIDTH, ahead, seen, is_float, is_plain
+            code, items, mask, keys, count - WIDTH, ahead, seen, is_float, extras
         )
-    return not is_plain and code.hole_is_guess and count_flags(equal(seen, splat(KEY_MAX)))
+    return extras and code.hole_is_guess and count_flags(equal(seen, splat(KEY_MAX)))
 
 
 cdef bint encode(
@@ -86,11 +92,13 @@ cdef bint encode(
     cdef bint is_plain = not (code.swapped or code.is_bool or code.has_hole or mask != NULL)
     if code.kind == FLOAT:
         if is_plain:
-            return encode_vectors(code[0], items, mask, keys, count, ahead, True, True)
-        return encode_vectors(code[0], items, mask, keys, count, ahead, True, False)
+            return encode_vectors(code[0], items, mask, keys, count, ahead, True, NO_EXTRAS)
+        if not (code.swapped or code.has_hole):
+            return encode_vectors(code[0], items, mask, keys, count, ahead, True, ONLY_MASK)
+        return encode_vectors(code[0], items, mask, keys, count, ahead, True, ANY_EXTRAS)
     if is_plain:
-        return encode_vectors(code[0], items, mask, keys, count, ahead, False, True)
-    return encode_vectors(code[0], items, mask, keys, count, ahead, False, False)
+        return encode_vectors(code[0], items, mask, keys, count, ahead, False, NO_EXTRAS)
+    return encode_vectors(code[0], items, mask, keys, count, ahead, False, ANY_EXTRAS)
 
 
 cdef bint encode_few(

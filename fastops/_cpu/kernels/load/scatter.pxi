@@ -11,9 +11,9 @@
 
 cdef enum:
     SCATTER_KEYS = 16 * 1024 // KEY_BYTES  # in a block
-    PLACES_AT_ONCE = 512
+    PLACES_AT_ONCE = 1024
     CODES_AHEAD = 8  # select/passes.pxi says why loading ahead pays
-    STORES_AHEAD = 32
+    STORES_AHEAD = 96
     CACHED_BINS = 2048  # the places that more of them fill next are not all in the cache
 
 ctypedef fused code_t:
@@ -54,6 +54,8 @@ cdef inline void store_in_places(
             wanted[i], held[i] = places[first + i], keys[first + i]
             if fetches:
                 prefetch(target + places[first + i + STORES_AHEAD])
+            else:  # the line that this bin fills next
+                prefetch(target + wanted[i] + CACHE_LINE // KEY_BYTES)
         for i in range(CODES_AHEAD):
             target[wanted[i]] = held[i]
     for rest in range(whole, count):
