@@ -111,8 +111,43 @@ def zarr_on_dask(folder: Path, gigabytes: float) -> None:
     print("  the results are exact")
 
 
+def groups_on_dask(folder: Path, gigabytes: float) -> None:
+    import dask.array
+    import distributed
+    import zarr
+
+    days, side = 360, 500
+    tiles = round(gigabytes * 1e9 / (4 * days * side * 50))
+    shape = (days, tiles * 50, side)
+    store = zarr.create_array(
+        folder / "x.zarr", shape=shape, chunks=(40, 50, side), dtype="f4", compressors=None
+    )
+    for tile in range(tiles):
+        store[:, tile * 50 : (tile + 1) * 50] = np.resize(chunk_values(tile), (days, 50, side))
+    months = np.arange(days) % 12
+    print(f"Zarr stack of {store.nbytes / 1e9:.1f} GB in 12 interleaved groups, on two workers")
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        stack = dask.array.from_zarr(store)
+        for label, x in (("a tenth", stack[:, : tiles // 10 * 50]), ("all", stack)):
+            start = time.perf_counter()
+            fastops.nanmedian(fastops.grouped(x, months, 0)).to_zarr(folder / f"{label}.zarr")
+            seconds, peak = time.perf_counter() - start, max(client.run(_peak_bytes).values())
+            print(
+                f"  {label}: {x.nbytes / 1e9:.2f} GB in {seconds:.1f} s, "
+                f"largest worker so far {peak / 1e6:.0f} MB"
+            )
+    expected = np.nanmedian(store[5::12, -1, 1:10], 0)
+    np.testing.assert_allclose(zarr.open(folder / "all.zarr")[5, -1, 1:10], expected, 1e-6)
+    print("  a sample of the results is right")
+
+
 def main() -> None:
-    runs = {"memmap": mapped_file, "dask": zarr_on_dask}
+    runs = {"memmap": mapped_file, "dask": zarr_on_dask, "groups": groups_on_dask}
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks.larger_than_memory", description=__doc__
     )

@@ -6,6 +6,7 @@ IMPORT_EVERY_MODULE = """
 import importlib, pkgutil, sys
 
 sys.modules.update(dict.fromkeys(sys.argv[1:]))
+sys.path.append(".")  # last, so that an installed fastops comes before the sources
 for module in pkgutil.walk_packages(["benchmarks"], "benchmarks."):
     print(importlib.import_module(module.name).__name__)
 """
@@ -25,7 +26,7 @@ def test_asv_can_import_the_benchmarks_without_the_large_peers():
         "torch",
         "zarr",
     ]
-    command = [sys.executable, "-c", IMPORT_EVERY_MODULE, *absent]
+    command = [sys.executable, "-P", "-c", IMPORT_EVERY_MODULE, *absent]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "benchmarks.suites" in done.stdout.split()

@@ -88,6 +88,7 @@ def check_view(rng, x, nodata, keys, axes):
 @pytest.mark.parametrize("scratch_bytes", [1, 20_000, 10**7])
 def test_any_layout_dtype_and_labels(rng, threads, scratch_bytes, monkeypatch):
     monkeypatch.setattr(groups.limits, "scratch_bytes", scratch_bytes)
+    monkeypatch.setattr(groups.limits, "groups_at_once", 7)
     monkeypatch.setattr(grouping, "_LEAST_CHUNK", 4)
     for _ in range(25):
         shape = awkward.shape(rng, 3, (1, 2, 3, 7, 17, 40, 130), 1500) or (200,)

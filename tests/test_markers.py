@@ -113,6 +113,7 @@ def test_masked_results_are_numpys(dtype):
         assert fastops.bitwise_or(1, x).fill_value == fastops.median(x[None], 0).fill_value == -99
 
 
+@pytest.mark.filterwarnings("ignore:The 'generic' unit")
 @pytest.mark.parametrize("first", [np.timedelta64(5, "M"), 5])
 def test_nodata_does_not_depend_on_earlier_calls(first):
     months, numbers = np.array([5, 7, 9], "m8[M]"), np.array([5, 7, 9])

@@ -35,7 +35,7 @@ class Grouping:
         factors = factorise(labels)
         self.shape, self.codes = labels.values.shape, factors.codes
         # Each chunk has a count for every bin, so together they must not outgrow the labels.
-        most = self.codes.size // max(factors.bin_count, _LEAST_CHUNK)
+        most = self.codes.size // max(2 * factors.bin_count, _LEAST_CHUNK)
         chunks = max(min(get_num_threads(), most), 1)
         counts = load_loops().count_bins(self.codes, factors.bin_count + 1, chunks)
         self._sizes = counts.sum(0, np.uint32) if chunks > 1 else counts[0]

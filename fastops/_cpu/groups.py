@@ -33,6 +33,7 @@ class Limits:
     scratch_bytes: int = 10_000_000  # or a twelfth of the input, or one column
     cached_bytes: int = 4_000_000  # a batch that is larger gains nothing,
     row_bytes: int = 512  # unless its rows would be too short for memory to stream
+    groups_at_once: int = 1 << 16
     row_columns: int = 16  # from so many, the keys of one position move as a row
 
 
@@ -61,13 +62,15 @@ def _without_single_column(matrix: ndarray) -> ndarray:
 
 
 def _classes(grouping: Grouping, places: ndarray) -> Iterator[tuple[Any, ndarray]]:
-    """The groups of each class, and their keys as groups x positions x columns."""
+    """Some groups of one class at a time, and their keys as groups x positions x columns."""
     arrangement, listed, start = grouping.arrangement, 0, 0
-    for count, size in arrangement.classes:
-        listing = arrangement.groups[listed : listed + count].astype(np.intp)
-        groups = listing if len(listing) else slice(count)
-        yield groups, places[start : start + count * size].reshape(count, size, -1)
-        listed, start = listed + count, start + count * size
+    for members, size in arrangement.classes:
+        for done in range(0, members, limits.groups_at_once):
+            count = min(limits.groups_at_once, members - done)
+            listing = arrangement.groups[listed : listed + count].astype(np.intp)
+            groups = listing if len(listing) else slice(listed, listed + count)
+            yield groups, places[start : start + count * size].reshape(count, size, -1)
+            listed, start = listed + count, start + count * size
 
 
 class _Reducer:

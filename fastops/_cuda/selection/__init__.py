@@ -1,7 +1,7 @@
 """Chooses and launches the kernels of an order statistic, by the length of its lanes."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from numpy import ndarray
 
@@ -16,7 +16,7 @@ from fastops._cuda.kernels.selection.keys import KeyCode
 from fastops._cuda.kernels.selection.lanes import Source
 from fastops._cuda.kernels.selection.results import Job
 from fastops._cuda.namespace import Namespace
-from fastops._cuda.queue import OWN_SCALAR, Queue, Scratch
+from fastops._cuda.queue import OWN_SCALAR, Queue, Scratch, words_of
 from fastops._cuda.selection.limits import limits
 from fastops._cuda.selection.long_lanes import select_long
 from fastops._cuda.selection.medium_lanes import fits_a_block, select_medium
@@ -74,9 +74,11 @@ def select(
     scale = formula.measure.scale if isinstance(formula.measure, Deviation) else 0.0
     may_overflow = code.kind == Kind.TIME and 0 < scale < 1
     overflow = Namespace(queue).full((), 0, INT64) if may_overflow else None
+    # Only the caller's own q may change in a replay: an op also takes quantiles for itself.
+    q_words = partial(queue.variable, OWN_SCALAR) if formula.measure.takes_q else words_of
     job = Job(
         method=method,
-        q_bits=queue.variable(OWN_SCALAR, q)[0] if q.size == 1 else 0,
+        q_bits=q_words(q)[0] if q.size == 1 else 0,
         qs=scratch.upload(q) if q.size > 1 else 0,
         q_count=q.size,
         lanes=math.prod(plan.lanes_shape),

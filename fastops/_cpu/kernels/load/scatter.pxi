@@ -11,7 +11,7 @@
 
 cdef enum:
     SCATTER_KEYS = 16 * 1024 // KEY_BYTES  # in a block
-    PLACES_AT_ONCE = 1024
+    PLACES_AT_ONCE = 2048
     CODES_AHEAD = 8  # select/passes.pxi says why loading ahead pays
     STORES_AHEAD = 96
     CACHED_BINS = 2048  # the places that more of them fill next are not all in the cache
@@ -88,7 +88,9 @@ cdef class Scatter(Scratch):
             self.block_lanes = min(self.part_lanes, 2048 // KEY_BYTES)
         else:
             self.block_lanes = min(self.part_lanes, unit)
-        self.block_length = min(SCATTER_KEYS // self.block_lanes, <intp>PLACES_AT_ONCE)
+        # Short blocks keep the loads prefetched, and long ones the stores.
+        cdef intp most = PLACES_AT_ONCE if self.bins > CACHED_BINS else PLACES_AT_ONCE // 4
+        self.block_length = min(SCATTER_KEYS // self.block_lanes, most)
         cdef intp rows = self.block_length if self.by_rows else self.block_lanes
         self.pitch = spread_pitch(self.block_lanes + self.block_length - rows + WIDTH)
         cdef intp slices = self.chunks * divide_up(self.lanes, self.part_lanes)
