@@ -91,12 +91,20 @@ def unbox(output: Any) -> Any:
     return output[()] if isinstance(output, ndarray) and not output.ndim else output
 
 
-def is_compiling(inputs: tuple[Any, ...]) -> bool:
-    """Whether `torch.compile` is reading this call on a tensor. It cannot follow it into Cython."""
+def is_compiling() -> bool:
+    """Whether `torch.compile` is reading this call. It cannot follow it into Cython."""
     torch = sys.modules.get("torch")
-    if torch is None or not hasattr(torch, "compiler") or not torch.compiler.is_dynamo_compiling():
-        return False
-    return any(isinstance(x, torch.Tensor) for x in inputs)
+    return torch is not None and hasattr(torch, "compiler") and torch.compiler.is_dynamo_compiling()
+
+
+def has_tensor(inputs: tuple[Any, ...]) -> bool:
+    return any(isinstance(x, sys.modules["torch"].Tensor) for x in inputs)
+
+
+def call_outside_graph(function: Any, *arguments: Any, **keywords: Any) -> Any:
+    from fastops._interop.pytorch.dynamo import call_outside
+
+    return call_outside(function, *arguments, **keywords)
 
 
 def call_in_graph(function: str, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Any:

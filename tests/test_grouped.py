@@ -163,6 +163,11 @@ def test_missing_labels_in_a_list_of_text():
     assert_array_equal(nanmedian(grouped([1, 2, 4, 8], ["a", NAN, None, "a"])), [4.5])
 
 
+def test_large_integers_in_a_list_stay_apart():
+    assert grouped([1, 2, 3], [2**60 + 1, NAN, 2**60]).keys.tolist() == [2**60, 2**60 + 1]
+    assert grouped([1, 2, 3], [2**63 + 1, -1, 2**63]).keys.tolist() == [-1, 2**63, 2**63 + 1]
+
+
 def test_zero_size():
     assert nanmedian(grouped(np.empty((0, 3)), [], 0)).shape == (0, 3)
     assert fastops.quantile(grouped(np.empty((2, 0)), [5, 6], 0), [0, 1]).shape == (2, 2, 0)
@@ -187,7 +192,7 @@ def test_a_view_follows_its_values_and_keeps_its_labels():
         (lambda: grouped(np.ones((2, 3)), [0, 1]), ValueError, "say which with axis"),
         (lambda: grouped(np.ones((2, 3)), [0, 1], (0, 1)), ValueError, "an axis for each"),
         (lambda: grouped([1, 2], [0, 1], 1), np.exceptions.AxisError, "axis 1"),
-        (lambda: grouped([1, 2], "a"), TypeError, "no columns or coordinates"),
+        (lambda: grouped([1, 2], "a"), TypeError, "columns or coordinates"),
         (lambda: grouped([1, 2], ()), ValueError, "no labels"),
         (lambda: grouped([1, 2], ["a", 1]), TypeError, "cannot be ordered"),
         (lambda: grouped([1, 2], [1j, 2j]), TypeError, "cannot be ordered"),
@@ -223,6 +228,8 @@ def test_torch():
     assert result.tolist() == [3, 2]
     with pytest.raises(NotImplementedError, match="no gradient for a grouped view"):
         result.sum().backward()
+    compiled = torch.compile(lambda x: nanmedian(grouped(x, [0, 1, 0])) + 1, backend="eager")
+    assert compiled(x.detach()).tolist() == [4, 3]
 
 
 def test_static_programs_refuse_views():

@@ -129,6 +129,8 @@ def test_where_in_a_groupby(frame):
     keep = frame["count"] > 9
     expected = frame.value.where(keep).groupby(frame.text).median()
     assert_same(nanmedian(frame.groupby("text")[VALUES], where=keep)["value"], expected)
+    x = frame[["count", "value"]]
+    assert_same(nanmedian(x.groupby("count"), where=x.notna()), x.groupby("count").median())
     with pytest.raises(ValueError, match="sorted the rows"):
         nanmedian(frame[["when", "value"]].resample("D", on="when"), where=keep.to_numpy()[:, None])
     with pytest.raises(ValueError, match="sorted the rows"):

@@ -98,13 +98,15 @@ def test_signals_at_any_moment_leave_the_helpers_working(handler):
         fastops.median(x), fastops.equal(x, 1)
         signal.signal(signal.SIGALRM, {handler})
         fastops._cpu.scheduler.timing.signal_interval = fastops._cpu.scheduler.timing.linger = 0
+        def call_until_signalled():
+            signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, 2e-4))
+            assert fastops.median(x) == 2e5 and fastops.equal(x, x).all()
+            while signal.getitimer(signal.ITIMER_REAL)[0]:
+                pass
+            time.sleep(1e-5)
         for _ in range(2000):
             try:
-                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, 2e-4))
-                assert fastops.median(x) == 2e5 and fastops.equal(x, x).all()
-                while signal.getitimer(signal.ITIMER_REAL)[0]:
-                    pass
-                time.sleep(1e-5)
+                call_until_signalled()
             except KeyboardInterrupt:
                 pass
         print(fastops.median(x))

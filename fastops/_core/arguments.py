@@ -110,7 +110,10 @@ def check_where(where: Any, x: Any) -> None:
 def resolve_grouped_axes(axis: Axis, ndim: int, by_ndim: int) -> tuple[int, ...]:
     """An axis of x for each dimension of the labels, in their order."""
     if not by_ndim:
-        raise TypeError("by must have a label for each position: x has no columns or coordinates")
+        raise TypeError(
+            "by must be an array or list of labels, or a tuple of those. "
+            "A name needs an x with columns or coordinates."
+        )
     if axis is None and by_ndim != ndim:
         raise ValueError(f"by has {by_ndim} of the {ndim} dimensions of x: say which with axis=")
     entries = tuple(range(ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)

@@ -89,7 +89,7 @@ class Grouping:
 
     @property
     def sizes(self) -> ndarray:
-        return self._sizes.take(self.bins)
+        return np.asarray(self._sizes.take(self.bins))
 
     @cached_property
     def has_ungrouped(self) -> bool:

@@ -31,7 +31,7 @@ class Limits:
     """Tests lower these."""
 
     scratch_bytes: int = 10_000_000  # or a twelfth of the input, or one column
-    cached_bytes: int = 4_000_000  # a batch that is larger gains nothing,
+    cached_bytes: int = 8_000_000  # a batch that is larger gains nothing,
     row_bytes: int = 512  # unless its rows would be too short for memory to stream
     groups_at_once: int = 1 << 16
     row_columns: int = 16  # from so many, the keys of one position move as a row

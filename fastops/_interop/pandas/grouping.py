@@ -97,6 +97,9 @@ def as_flags(where: Any) -> ndarray:
 
 def read_where(x: Any, where: Any) -> ndarray:
     """A Series beside a frame lies along the axis whose labels it has."""
+    are_frames = isinstance(where, pd.DataFrame) and x.ndim == 2
+    if are_frames and where.columns.is_unique and where.shape[1] > x.shape[1]:
+        where = where.loc[:, where.columns.isin(x.columns)]  # without the keys of a view
     flags: ndarray = as_where(where)
     if isinstance(where, pd.Series) and x.ndim == 2:
         by_rows, by_columns = (where.index.equals(index) for index in x.axes)

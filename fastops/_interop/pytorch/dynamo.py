@@ -20,3 +20,9 @@ def call(function: str, *inputs: Any, **keywords: Any) -> Any:
     keywords = {key: _concrete(value) for key, value in keywords.items()}
     result = FUNCTIONS[function](*map(_concrete, inputs), **keywords)
     return tuple(result) if isinstance(result, tuple) else result
+
+
+@torch.compiler.disable
+def call_outside(function: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Between two graphs, for what no operator stands for."""
+    return function(*arguments, **keywords)

@@ -11,7 +11,15 @@ from fastops._core.containers import find_adapter
 from fastops._core.op import PYTHON_SCALARS, public
 from fastops._cpu.backend import CPU
 from fastops._cpu.elementwise import direct_loops
-from fastops._dispatch import apply, apply_into, as_plain_call, call_in_graph, is_compiling, unbox
+from fastops._dispatch import (
+    apply,
+    apply_into,
+    as_plain_call,
+    call_in_graph,
+    has_tensor,
+    is_compiling,
+    unbox,
+)
 from fastops.ops.elementwise.rule import Ufunc
 
 
@@ -46,7 +54,7 @@ _READY = PYTHON_SCALARS | {ndarray}
 
 
 def _map(op: Ufunc, inputs: tuple[Any, ...], out: Any, name: str | None) -> Any:
-    if type(inputs[0]) is not ndarray and is_compiling(inputs):
+    if type(inputs[0]) is not ndarray and is_compiling() and has_tensor(inputs):
         return call_in_graph(op.name, inputs, op.keywords() | {"out": out})
     if (result := direct_loops(op).run(inputs, out)) is not None:
         return result

@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 from numpy import ndarray
 
 from fastops._cpu.backend import CPU
-from fastops._dispatch import apply, apply_into, call_in_graph, is_compiling, unbox
+from fastops._dispatch import (
+    apply,
+    apply_into,
+    call_in_graph,
+    call_outside_graph,
+    has_tensor,
+    is_compiling,
+    unbox,
+)
 from fastops.ops.order.rule import OrderStatistic, direct_selection
 
 
@@ -34,8 +42,10 @@ def reduce(
     out: Any,
     name: str | None,
 ) -> Any:
-    if type(x) is not ndarray and is_compiling((x,)):
-        return _reduce_in_graph(x, where, out, *arguments)
+    if type(x) is not ndarray and is_compiling():
+        if has_tensor((x,)):
+            return _reduce_in_graph(x, where, out, *arguments)
+        return call_outside_graph(reduce, make_op, arguments, x, where, out, name)
     op = make_op(*arguments)
     if out is where is None and type(x) is ndarray:
         direct = direct_selection(op.statistic, x.shape, x.dtype)

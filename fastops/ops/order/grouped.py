@@ -9,6 +9,7 @@ from fastops._core.containers import PLAIN, find_adapter
 from fastops._core.lanes import Groups
 from fastops._core.views import View
 from fastops._cpu.grouping import Grouping
+from fastops._dispatch import call_outside_graph, is_compiling
 from fastops.ops.order.keys import as_table, choose_keys
 
 
@@ -86,6 +87,9 @@ def grouped(
     >>> fastops.nanmedian(fastops.grouped(delays, [0, 1, 0, 0, 1], transform=True))
     array([ 6., 26.,  6.,  6., 26.])
     """
+    if is_compiling():
+        view: Grouped = call_outside_graph(grouped, x, by, axis, keys=keys, transform=transform)
+        return view
     transform, found = as_flag(transform, "transform"), find_adapter(type(x))
     if isinstance(by, tuple) and not by:
         raise ValueError("by=() names no labels")
