@@ -23,10 +23,12 @@ class View:
     def __init__(self, x: Any, lanes: Lanes) -> None:
         self.x, self.lanes = x, lanes
 
+    # These have no docstrings, which would put them on the pages of the public views.
+
     def adapt_where(self, where: Any) -> Any:
-        """The caller's `where` or None, as it must be for `x`."""
+        # The caller's `where` or None, as it must be for `x`.
         return where
 
-    def relabel(self, result: Any, q: Any) -> Any:
-        """The result as another library's view would give it. `q` is None for a median."""
+    def relabel(self, result: Any) -> Any:
+        # The result as another library's view would give it.
         return result

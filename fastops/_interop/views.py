@@ -27,7 +27,7 @@ class ViewAdapter(Adapter):
         view = self.open(x)
         op, inputs = op.replace(lanes=view.lanes).with_operands(view.x, view.adapt_where(where))
         (values,) = apply(op, inputs)
-        return (view.relabel(values, op.q if op.measure.takes_q else None),)
+        return (view.relabel(values),)
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
         raise TypeError(f"{op.name} takes arrays: only an order statistic takes a view of groups")

@@ -74,7 +74,7 @@ class _GroupBy(View):
             )
         return where
 
-    def relabel(self, result: Any, q: Any) -> Any:
+    def relabel(self, result: Any) -> Any:
         if self.source.as_index:
             return result
         frame = result.to_frame() if result.ndim == 1 else result

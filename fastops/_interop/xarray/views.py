@@ -67,7 +67,7 @@ class _GroupBy(View):
             return variable.transpose(*leading, *self.names, ...)
         return variable.transpose(..., *self.names) if self.lanes.axis[1:] else variable
 
-    def relabel(self, result: Any, q: Any) -> Any:
+    def relabel(self, result: Any) -> Any:
         result = _rebuilt(result, self._split, [_GROUP])
         for name, grouper in zip(self.names, self.groupers, strict=True):
             index = grouper.full_index
@@ -125,7 +125,7 @@ class _Coarsen(View):
             return flags_for(None, x.variable)
         return xr.Dataset({name: flags_for(name, x.variables[name]) for name in x.data_vars})
 
-    def relabel(self, result: Any, q: Any) -> Any:
+    def relabel(self, result: Any) -> Any:
         source = self.source
         for name, coord in source.obj.coords.variables.items():
             if set(coord.dims) & set(source.windows):
