@@ -80,7 +80,7 @@ def _on_pandas() -> Iterator[Comparison]:
         for dtype in ("Float64", "float64[pyarrow]"):
             label, calls = _median(f"DataFrame.median, {dtype},", frame.astype(dtype), data, axis)
             if axis:
-                del calls["pandas"]  # which takes minutes
+                del calls["pandas"]  # this case is for the overhead alone
             yield label, calls
     frame = pd.DataFrame(_gappy((20_000, 20)))
     yield (

@@ -27,6 +27,13 @@ class Factors(NamedTuple):
             return self.values[chosen]
         return np.add(chosen, self.values, dtype=self.values.dtype, casting="unsafe")
 
+    def listed(self) -> tuple[ndarray, Any]:
+        """`bins` and `values`, with an entry for each label."""
+        if self.bins is not None:
+            return self.bins, self.values
+        every = np.arange(self.bin_count, dtype=np.uint32)
+        return every, self.values_of(every)
+
 
 def code_dtype(bin_count: int) -> Any:
     return np.min_scalar_type(max(bin_count - 1, 0))
@@ -89,9 +96,7 @@ def _present_only(labels: ndarray, missing: ndarray) -> Factors:
     found = _by_value(labels[~missing])
     codes = np.full(labels.size, found.bin_count, code_dtype(found.bin_count + 1))
     codes[~missing] = found.codes
-    every = np.arange(found.bin_count if found.bins is None else len(found.bins), dtype=np.uint32)
-    bins = every if found.bins is None else found.bins
-    return Factors(codes, found.bin_count + 1, bins, found.values_of(every))
+    return Factors(codes, found.bin_count + 1, *found.listed())
 
 
 def factorise(labels: Labels) -> Factors:
@@ -106,8 +111,7 @@ def factorise(labels: Labels) -> Factors:
     found = _by_value(flat)
     if labels.categories is None:
         return found
-    every = np.arange(found.bin_count if found.bins is None else len(found.bins), dtype=np.uint32)
-    positions, bins = found.values_of(every), every if found.bins is None else found.bins
+    bins, positions = found.listed()
     is_label = positions >= 0
     categories = labels.categories[positions[is_label]]
     try:

@@ -57,9 +57,10 @@ def _look_up(x: Any, key: Any) -> Any:
         return key
     if x.ndim == 1 or key not in x.columns:
         return x.index.get_level_values(x.index.names.index(key))
-    if x[key].ndim == 2 or key in x.index.names:
+    column = x[key]
+    if column.ndim == 2 or key in x.index.names:
         raise ValueError(f"by={key!r} is ambiguous: it names several columns or levels")
-    return x[key]
+    return column
 
 
 def find_groups(x: Any, by: Any, axis: Axis) -> tuple[Any, tuple[int, ...], list[Labels]]:
