@@ -1,7 +1,7 @@
 """The fastest exact nanmedian and nanquantile, and array ops that are right on empty arrays."""
 
+from fastops import ndimage, sparse, static
 from fastops import numpy as numpy
-from fastops import sparse, static
 from fastops._cpu.targets import get_instruction_set
 from fastops._cpu.threads import get_num_threads, set_num_threads
 from fastops.ops.elementwise import (
@@ -21,6 +21,8 @@ from fastops.ops.elementwise import (
 )
 from fastops.ops.order import median, nanmad, nanmedian, nanquantile, quantile
 from fastops.ops.order.grouped import Grouped, grouped
+from fastops.ops.order.hampel import hampel
+from fastops.ops.order.rolling import Rolling, rolling
 from fastops.ops.triangle import tril_indices, triu_indices
 from fastops.places import CPUPlace, CUDAPlace
 from fastops.tensor import Tensor, assign, to_tensor
@@ -31,6 +33,7 @@ __all__ = [
     "CPUPlace",
     "CUDAPlace",
     "Grouped",
+    "Rolling",
     "Tensor",
     "assign",
     "bitwise_and",
@@ -43,6 +46,7 @@ __all__ = [
     "get_instruction_set",
     "get_num_threads",
     "grouped",
+    "hampel",
     "log",
     "logical_and",
     "logical_not",
@@ -52,8 +56,10 @@ __all__ = [
     "nanmad",
     "nanmedian",
     "nanquantile",
+    "ndimage",
     "not_equal",
     "quantile",
+    "rolling",
     "set_num_threads",
     "sparse",
     "static",

@@ -145,7 +145,7 @@ def reduce_like_numpy(
     if dtype.kind == "f" and (dtype if out is None else out.dtype) != plan.formula.result_dtype:
         op = op.replace(widened=True)
     if type(x) is ndarray:
-        values, _, is_empty = op.select(CPU, x, None, op.statistic.skips_nan)
+        (values,), is_empty = op.select(CPU, x, None, op.statistic.skips_nan)
         if values.size and (not x.size or (is_empty is not None and np.count_nonzero(is_empty))):
             message = "All-NaN slice encountered" if x.size else "Mean of empty slice"
             warnings.warn(message, RuntimeWarning, stacklevel=3)

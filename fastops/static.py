@@ -199,6 +199,9 @@ class ValueAdapter(Adapter):
     def group(self, x: Any, by: Any, axis: Any) -> Any:
         raise NotImplementedError("fastops has no static programs for a grouped view")
 
+    def find_window_axes(self, x: Any, axis: Any, count: int | None) -> Any:
+        raise NotImplementedError("fastops has no static programs for a rolling view")
+
     def apply_into(
         self, op: Op, inputs: tuple[Any, ...], name: str | None, outs: tuple[Any, ...]
     ) -> tuple[Any, ...]:

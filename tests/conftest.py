@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastops
-from fastops._cpu import elementwise, scheduler, selection, targets
+from fastops._cpu import elementwise, scheduler, selection, targets, tiling
 from fastops.ops.order import rule as order_rule
 
 
@@ -67,6 +67,19 @@ def set_limits(target, monkeypatch):
                 monkeypatch.setattr(targets.load_kernels(key_bytes).limits, name, value)
 
     return change
+
+
+@pytest.fixture
+def set_tiling(monkeypatch):
+    """Choose the algorithm of windows, and the sizes of their tiles."""
+
+    def change(**limits):
+        tiling.choose_tiling.cache_clear()
+        for name, value in limits.items():
+            monkeypatch.setattr(tiling.limits, name, value)
+
+    yield change
+    tiling.choose_tiling.cache_clear()
 
 
 @pytest.fixture(params=[1, 3], ids=["alone", "threaded"])

@@ -34,8 +34,8 @@ def run_sabotaged(parsed, checks, place):
             signal.raise_signal(signal.SIGSEGV)
         if fault == "hang":
             ctypes.PyDLL(None).sleep(60)  # in C, holding the GIL
-        values, *rest = real(*args)
-        return (values + (fault == "wrong"), *rest)
+        (values, *indices), is_empty = real(*args)
+        return (values + (fault == "wrong"), *indices), is_empty
 
     with mock.patch.object(type(CPU), "select", select):
         return run_case(parsed, checks, place)

@@ -1,5 +1,6 @@
 """Which dtypes have an order, and which of their values can mark missing data."""
 
+import datetime
 import math
 from contextlib import suppress
 from enum import IntEnum
@@ -58,45 +59,55 @@ def no_marker(dtype: DType) -> ValueError:
     )
 
 
-def cast_nodata(nodata: Any, dtype: DType) -> Any:
+def cast_nodata(nodata: Any, dtype: DType, name: str = "nodata") -> Any:
     """`nodata` as a scalar of the native, ordered `dtype`."""
     if dtype.kind in "mM":
-        return _time_nodata(nodata, dtype)
+        return _time_nodata(nodata, dtype, name)
     if not isinstance(nodata, Real) or isinstance(nodata, np.timedelta64):
-        raise TypeError(f"nodata={nodata!r} must be a real number, since x has dtype {dtype}")
+        raise TypeError(f"{name}={nodata!r} must be a real number, since x has dtype {dtype}")
     if is_float(dtype):
-        return _float_nodata(nodata, dtype)
-    return _integer_nodata(nodata, dtype)
+        return _float_nodata(nodata, dtype, name)
+    return _integer_nodata(nodata, dtype, name)
 
 
-def _float_nodata(nodata: Any, dtype: DType) -> Any:
+def _float_nodata(nodata: Any, dtype: DType, name: str) -> Any:
     try:
         with np.errstate(all="ignore"):
             rounded = dtype.type(float(nodata))
     except OverflowError:
         rounded = math.inf
     if math.isinf(rounded) and abs(nodata) != math.inf:
-        raise ValueError(f"nodata={nodata!r} is too large for x's dtype {dtype}")
+        raise ValueError(f"{name}={nodata!r} is too large for x's dtype {dtype}")
     return rounded
 
 
-def _integer_nodata(nodata: Any, dtype: DType) -> Any:
+def _integer_nodata(nodata: Any, dtype: DType, name: str) -> Any:
     least, most = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     if not least <= nodata <= most or nodata != int(nodata):
         raise ValueError(
-            f"nodata={nodata!r} must be an integer from {least} to {most}, "
+            f"{name}={nodata!r} must be an integer from {least} to {most}, "
             f"since x has dtype {dtype}"
         )
     return dtype.type(int(nodata))
 
 
-def _time_nodata(nodata: Any, dtype: DType) -> Any:
+def _time_nodata(nodata: Any, dtype: DType, name: str) -> Any:
     if not isinstance(nodata, dtype.type):
         raise TypeError(
-            f"nodata={nodata!r} must be a numpy.{dtype.type.__name__}, since x has dtype {dtype}"
+            f"{name}={nodata!r} must be a numpy.{dtype.type.__name__}, since x has dtype {dtype}"
         )
     with suppress(OverflowError):  # between units that are far apart
         value = nodata.astype(dtype)
         if np.isnat(nodata) or value.astype(nodata.dtype) == nodata:
             return value
-    raise ValueError(f"nodata={nodata!r} is not a value of x's dtype {dtype}")
+    raise ValueError(f"{name}={nodata!r} is not a value of x's dtype {dtype}")
+
+
+def as_numpy_time(time: Any) -> Any:
+    if hasattr(time, "to_numpy"):  # pandas' subclasses, which have nanoseconds
+        return time.to_numpy()
+    if isinstance(time, datetime.timedelta):
+        return np.timedelta64(time)
+    if getattr(time, "tzinfo", None):
+        time = time.astimezone(datetime.UTC).replace(tzinfo=None)
+    return np.datetime64(time)

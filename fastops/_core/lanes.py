@@ -4,6 +4,8 @@ from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
 from fastops._core.arguments import Axis, resolve_axes
+from fastops._core.dtypes import DType, cast_nodata, native
+from fastops._core.footprints import Footprint, Pad
 
 
 class Role(Enum):
@@ -53,6 +55,11 @@ class Axes(NamedTuple):
     axis: Axis = None
     keepdim: bool = False
 
+    @property
+    def may_be_empty(self) -> bool:
+        """Whether a lane may have no item, in an array that has some."""
+        return False
+
     def outline(self, shape: tuple[Any, ...]) -> Outline:
         reduced = resolve_axes(self.axis, len(shape))
         return reduced, tuple(
@@ -62,12 +69,104 @@ class Axes(NamedTuple):
         )
 
 
+class Spans(Protocol):
+    """Windows along one axis, each with a start and a stop of its own."""
+
+    @property
+    def description(self) -> str: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def bounds(self, first: int, count: int) -> Any:
+        """2 x count, for some of the windows."""
+
+
+class Windows(NamedTuple):
+    """A lane is the items around each position along some axes."""
+
+    axis: tuple[Any, ...]  # one for each of the window's own, in their order
+    window: Footprint | Spans
+    min_count: int = 1
+    pad: Pad = Pad.CUT_SHORT
+    constant: Any = None
+    within: Grouping | None = None  # then a window counts only its own group's items
+    part: tuple[tuple[int, int], ...] | None = None  # the first output and the count, if not all
+
+    @property
+    def is_box(self) -> bool:
+        is_full = isinstance(self.window, Footprint) and self.window.flags is None
+        return is_full and self.within is None
+
+    @property
+    def may_be_empty(self) -> bool:
+        if not isinstance(self.window, Footprint) or self.within is not None:
+            return True
+        return self.pad is Pad.CUT_SHORT and (self.min_count > 1 or not self.window.holds_output)
+
+    def constant_for(self, dtype: DType) -> Any:
+        return cast_nodata(self.constant, native(dtype), "pad")
+
+    def outputs_of(self, shape: tuple[Any, ...]) -> tuple[tuple[int, Any], ...]:
+        return self.part or tuple([(0, shape[axis]) for axis in self.axis])
+
+    def reaches_of(self, shape: tuple[Any, ...]) -> list[tuple[int, int]]:
+        """For windows by count: the first index that any reads along each axis, and how many."""
+        assert isinstance(self.window, Footprint)
+        axes = zip(self.outputs_of(shape), *self.window[:2], strict=True)
+        return [(first + offset, count + length - 1) for (first, count), offset, length in axes]
+
+    def along(self, axes: tuple[Any, ...]) -> "Windows":
+        """For an array that has only some of the axes. A full window still has enough values."""
+        if axes == self.axis or not isinstance(self.window, Footprint):
+            return self
+        window = self.window.along(tuple(map(self.axis.index, axes)))
+        return self._replace(axis=axes, window=window, min_count=min(self.min_count, window.size))
+
+    def outline(self, shape: tuple[Any, ...]) -> Outline:
+        own = tuple(shape[axis] for axis in self.axis)
+        needed = self.within.shape if self.within else own
+        if not (self.within or isinstance(self.window, Footprint)):
+            needed = (self.window.size,)
+        if own != needed:
+            raise ValueError(f"x has changed its shape to {shape} since its view was made")
+        axes = [ResultAxis(axis, Role.KEPT, size) for axis, size in enumerate(shape)]
+        for axis, (_, count) in zip(self.axis, self.outputs_of(shape), strict=True):
+            axes[axis] = ResultAxis(axis, Role.MAPPED, count)
+        return tuple(sorted(self.axis)), tuple(axes)
+
+    def describe(self) -> str:
+        window, axis = self.window, self.axis if self.axis[1:] else self.axis[0]
+        if isinstance(window, Footprint):
+            lasts = tuple(offset + length - 1 for offset, length in zip(*window[:2], strict=True))
+            first, last = (ends if ends[1:] else ends[0] for ends in (window.offsets, lasts))
+            text = (
+                f"windows{f' of {window.size} items' * bool(window.flags)} from {first} to {last}"
+            )
+        else:
+            text = f"spans of {window.description}"
+        text += f" along axis {axis!r}" + (
+            f" within {self.within.count} groups" if self.within else ""
+        )
+        pad = self.constant if self.pad is Pad.CONSTANT else self.pad.name.lower()
+        return (
+            text
+            + f", min_count={self.min_count}" * (self.min_count > 1)
+            + f", pad={pad!r}" * bool(self.pad)
+        )
+
+
 class Groups(NamedTuple):
     """A lane is the items along some axes that have one label."""
 
     axis: tuple[Any, ...]  # one for each of the labels' own, in their order
     grouping: Grouping
     transform: bool = False
+    windows: Windows | None = None  # then each item brings its whole window into its group's lane
+
+    @property
+    def may_be_empty(self) -> bool:
+        return True
 
     def outline(self, shape: tuple[Any, ...]) -> Outline:
         own = tuple(shape[axis] for axis in self.axis)
@@ -82,9 +181,16 @@ class Groups(NamedTuple):
         return tuple(sorted(self.axis)), tuple(axes)
 
 
-Lanes = Axes | Groups
+Lanes = Axes | Groups | Windows
+
+
+def holds_no_data(lanes: Lanes) -> bool:
+    if type(lanes) is Windows:
+        return type(lanes.window) is Footprint and lanes.within is None
+    return type(lanes) is Axes
 
 
 def require_axes(lanes: Lanes, what: str) -> None:
     if not isinstance(lanes, Axes):
-        raise NotImplementedError(f"fastops has no {what} for a grouped view")
+        kind = "grouped" if isinstance(lanes, Groups) else "rolling"
+        raise NotImplementedError(f"fastops has no {what} for a {kind} view")

@@ -1,12 +1,12 @@
 """What a statistic works out from the values of one lane."""
 
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastops._core.dtypes import FLOAT64, DType, native
-from fastops._core.methods import METHODS
+from fastops._core.dtypes import BOOL, FLOAT64, INT64, DType, native
+from fastops._core.methods import ALL_METHODS
 
 
 class Part(IntEnum):
@@ -16,6 +16,22 @@ class Part(IntEnum):
     LOWER = 1
     UPPER = 2
     WEIGHT = 3
+
+
+class Output(Enum):
+    """What an output holds, which tells containers the unit and the marks that it gets."""
+
+    VALUE = auto()  # one like the items
+    SPREAD = auto()  # a difference of two items
+    INDEX = auto()
+    FLAG = auto()
+
+    @property
+    def may_miss(self) -> bool:
+        return self in (Output.VALUE, Output.SPREAD)
+
+    def dtype(self, result_dtype: DType) -> DType:
+        return result_dtype if self.may_miss else INT64 if self is Output.INDEX else BOOL
 
 
 class Quantiles(NamedTuple):
@@ -29,11 +45,15 @@ class Quantiles(NamedTuple):
     part: Part = Part.VALUE
 
     @property
-    def is_spread(self) -> bool:
+    def outputs(self) -> tuple[Output, ...]:
+        return (Output.VALUE, Output.INDEX) if self.indexed else (Output.VALUE,)
+
+    @property
+    def deviates(self) -> bool:
         return False
 
     def result_dtype(self, dtype: DType) -> DType:
-        is_averaged_integer = dtype.kind in "biu" and not METHODS[self.method].picks
+        is_averaged_integer = dtype.kind in "biu" and not ALL_METHODS[self.method].picks
         return FLOAT64 if self.widened or is_averaged_integer else native(dtype)
 
     def keywords(self, q: np.ndarray) -> dict[str, Any]:
@@ -51,7 +71,8 @@ class Deviation(_Scaled):
 
     __slots__ = ()
     method, takes_q, q_shape, indexed, part = "linear", False, (), False, Part.VALUE
-    is_spread = True  # a result is a difference of two items, in its unit and dtype
+    outputs: tuple[Output, ...] = (Output.SPREAD,)
+    deviates = True
 
     def result_dtype(self, dtype: DType) -> DType:
         if dtype.kind == "M":
@@ -60,6 +81,16 @@ class Deviation(_Scaled):
 
     def keywords(self, q: np.ndarray) -> dict[str, Any]:
         return {"scale": self.scale}
+
+
+class Outliers(Deviation):
+    """Each item, or its lane's median if it lies more than `scale` MADs from that; and which."""
+
+    __slots__ = ()
+    outputs = Output.VALUE, Output.FLAG
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return Quantiles().result_dtype(dtype)
 
 
 Measure = Quantiles | Deviation

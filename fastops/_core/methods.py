@@ -48,3 +48,6 @@ METHODS = {
     "midpoint": Method(shift=1, snaps=True, above=0.5),
     "nearest": Method(shift=1, snaps=True, threshold=0.5, at_odd=1, above=1),
 }
+
+SCIPY_RANK = "floor of n * q"  # of SciPy's filters, and no method of a public function
+ALL_METHODS = METHODS | {SCIPY_RANK: Method(snaps=True)}

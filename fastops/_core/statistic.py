@@ -37,6 +37,10 @@ class Formula:
         """Then only `nodata` can stand for a lane with no value."""
         return self.result_dtype.kind in "biu"
 
+    @property
+    def dtypes(self) -> list[DType]:
+        return [output.dtype(self.result_dtype) for output in self.measure.outputs]
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Plan:
@@ -50,11 +54,20 @@ class Plan:
     shape: tuple[Any, ...]  # q_shape + lanes_shape
     indexed: bool
 
+    @classmethod
+    def of(cls, formula: Formula, lanes: Lanes, shape: tuple[Any, ...]) -> "Plan":
+        """The shape rule."""
+        reduced, result_axes = lanes.outline(shape)
+        kept = tuple(axis for axis in range(len(shape)) if axis not in reduced)
+        q_shape, sizes = formula.measure.q_shape, tuple(axis.size for axis in result_axes)
+        shapes = q_shape, sizes, q_shape + sizes
+        return cls(formula, lanes, reduced, kept, result_axes, *shapes, formula.measure.indexed)
+
 
 class Mask(NamedTuple):
     flags: Any  # booleans of the shape of x
     keeps: bool = False  # they are true for the items that are present, and not the absent ones
 
 
-# Values, then the indices and the lanes that have no value, each if it was asked for.
-Selected = tuple[Any, Any, Any]
+# The outputs of the measure, and the lanes that have no value if those were asked for.
+Selected = tuple[tuple[Any, ...], Any]

@@ -32,3 +32,8 @@ class View:
     def relabel(self, result: Any) -> Any:
         # The result as another library's view would give it.
         return result
+
+
+def describe_values(x: Any) -> str:
+    size = f"shape {tuple(x.shape)}" if hasattr(x, "shape") else dict(x.sizes)
+    return f"{type(x).__name__} of {size}"

@@ -105,6 +105,11 @@ class Grouping:
     def group_numbers(self, part: slice = slice(None)) -> Any:
         return self.group_of_bin[self.codes[part]]
 
+    @cached_property
+    def members(self) -> ndarray:
+        """The flat positions in each group in turn."""
+        return load_loops().list_members(self.group_numbers(), self.sizes)
+
     @property
     def arrangement(self) -> Arrangement:
         """It takes the place of the counts, in one step since threads may share a view."""

@@ -178,4 +178,4 @@ def select_groups(
         for attempt in itertools.count()
         if reducer.fill(attempt, flat_values, flat_is_empty)
     )
-    return values.reshape(plan.shape), None, None if is_empty is None else is_empty[0]
+    return (values.reshape(plan.shape),), None if is_empty is None else is_empty[0]

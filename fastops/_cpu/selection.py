@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from fastops._core.dtypes import BOOL, INT64
+from fastops._core.dtypes import BOOL, INT64, native
 from fastops._core.encoding import Encoding, choose_encoding
-from fastops._core.measures import Deviation
 from fastops._core.statistic import Formula, Mask, Plan, Selected
 from fastops._cpu.columns import ColumnTable
 from fastops._cpu.targets import load_kernels
@@ -23,8 +22,8 @@ def build_selection(formula: Formula, code: Encoding) -> "Selection":
         {
             "code": code._asdict(),
             "method": formula.method._asdict(),
-            "picks": formula.picks_integers,
-            "deviates": isinstance(formula.measure, Deviation),
+            "picks": formula.method.picks and formula.result_dtype == native(formula.dtype),
+            "deviates": formula.measure.deviates,
             "scale": getattr(formula.measure, "scale", 1.0),
             "part": formula.measure.part,
             "result_size": formula.result_dtype.itemsize,
@@ -68,13 +67,10 @@ def select(
         x, flags, order, q, values, indices, is_empty
     ):
         attempt += 1
-    if order == plan.kept_axes or not order:
-        return values, indices, is_empty
-    return (
-        _restore_order(values, x, order, plan.q_shape),
-        _restore_order(indices, x, order, ()),
-        _restore_order(is_empty, x, order, ()),
-    )
+    if order and order != plan.kept_axes:
+        values = _restore_order(values, x, order, plan.q_shape)
+        indices, is_empty = (_restore_order(own, x, order, ()) for own in (indices, is_empty))
+    return (values,) if indices is None else (values, indices), is_empty
 
 
 def memory_order(x: ndarray, axes: tuple[int, ...]) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""The part of NumPy that empty results and gradient rules use, on device arrays."""
+"""The part of NumPy that empty results, windows and gradient rules use, on device arrays."""
 
 import dataclasses
 from functools import partialmethod
@@ -33,12 +33,14 @@ class Namespace:
 
     abs = partialmethod(_ufunc, np.absolute)
     add = partialmethod(_ufunc, np.add)
+    bitwise_and = partialmethod(_ufunc, np.bitwise_and)
     conjugate = partialmethod(_ufunc, np.conjugate)
     divide = partialmethod(_ufunc, np.divide)
     equal = partialmethod(_ufunc, np.equal)
     logical_and = partialmethod(_ufunc, np.logical_and)
     not_equal = partialmethod(_ufunc, np.not_equal)
     multiply = partialmethod(_ufunc, np.multiply)
+    right_shift = partialmethod(_ufunc, np.right_shift)
     sign = partialmethod(_ufunc, np.sign)
     subtract = partialmethod(_ufunc, np.subtract)
 
@@ -71,6 +73,18 @@ class Namespace:
     def reshape(self, x: DeviceArray, shape: tuple[int, ...]) -> DeviceArray:
         strides = c_strides(shape, x.dtype.itemsize)
         return dataclasses.replace(self.ascontiguousarray(x), shape=shape, strides=strides)
+
+    def narrow(
+        self, x: DeviceArray, axis: int, start: int, count: int, step: int = 1
+    ) -> DeviceArray:
+        """A view of some indices along an axis."""
+        shape, strides = list(x.shape), list(x.strides)
+        address = x.address + start * strides[axis]
+        shape[axis], strides[axis] = count, step * strides[axis]
+        return dataclasses.replace(x, address=address, shape=tuple(shape), strides=tuple(strides))
+
+    def view(self, x: DeviceArray, dtype: DType) -> DeviceArray:
+        return dataclasses.replace(x, dtype=dtype)
 
     def sum(self, x: DeviceArray, axis: tuple[int, ...], keepdims: bool) -> DeviceArray:
         """Of float64 that is not empty."""

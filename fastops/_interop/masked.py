@@ -46,11 +46,14 @@ class MaskedAdapter(Adapter):
     kind = "masked array"
 
     def reduce(self, op: Reduction, x: Any, where: Any = None) -> tuple[Any, ...]:
-        values, indices, is_empty = op.select(CPU, *_split(x, "x"), True, as_where(where))
+        (values, *others), is_empty = op.select(CPU, *_split(x, "x"), True, as_where(where))
         if is_empty.shape != values.shape:
             is_empty = np.full(values.shape, is_empty)
-        masked = _with_mask(values, is_empty, _chosen_fill_value(x, values.dtype))
-        return (masked,) if indices is None else (masked, indices)
+        fill_value = _chosen_fill_value(x, values.dtype)
+        for at, kind in enumerate(op.measure.outputs[1:]):
+            if kind.may_miss:
+                others[at] = _with_mask(others[at], is_empty.copy(), fill_value)
+        return _with_mask(values, is_empty, fill_value), *others
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
         data, masks = zip(*map(_split, inputs, op.operands), strict=True)

@@ -1,11 +1,13 @@
 """astropy and pint quantities: order statistics keep the unit."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastops._core.containers import Adapter
+from fastops._core.measures import Output
 from fastops._core.op import Elementwise, Reduction
 from fastops._dispatch import apply, unbox
 
@@ -22,19 +24,25 @@ def _pint_difference(x: Any) -> Any:
     return (quantity(1.0, x.units) - quantity(1.0, x.units)).units
 
 
+def _with_unit(x: Any, values: Any, kind: Output) -> Any:
+    if not kind.may_miss:
+        return values
+    if hasattr(x, "magnitude"):
+        return type(x)(unbox(values), _pint_difference(x) if kind is Output.SPREAD else x.units)
+    if kind is Output.SPREAD:  # not a Latitude or a magnitude in some band, but a difference of two
+        zero = x.__class__(0, x.unit) if hasattr(x.unit, "physical_unit") else 0 * x.unit
+        return values << (zero - zero).unit
+    return x._new_view(values)
+
+
 class UnitAdapter(Adapter):
     kind = "quantity with a unit"
 
     def reduce(self, op: Reduction, x: Any, where: Any = None) -> tuple[Any, ...]:
-        is_pint = hasattr(x, "magnitude")
-        values, *indices = apply(*op.with_operands(x.magnitude if is_pint else x.value, where))
-        is_spread = op.measure.is_spread
-        if is_pint:
-            return type(x)(unbox(values), _pint_difference(x) if is_spread else x.units), *indices
-        if is_spread:  # not a Latitude or a magnitude in some band, but a difference of two
-            zero = x.__class__(0, x.unit) if hasattr(x.unit, "physical_unit") else 0 * x.unit
-            return values << (zero - zero).unit, *indices
-        return x._new_view(values), *indices
+        outputs = apply(
+            *op.with_operands(x.magnitude if hasattr(x, "magnitude") else x.value, where)
+        )
+        return tuple(map(partial(_with_unit, x), outputs, op.measure.outputs))
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
         raise TypeError(

@@ -26,11 +26,10 @@ class ViewAdapter(Adapter):
             )
         view = self.open(x)
         op, inputs = op.replace(lanes=view.lanes).with_operands(view.x, view.adapt_where(where))
-        (values,) = apply(op, inputs)
-        return (view.relabel(values),)
+        return tuple(map(view.relabel, apply(op, inputs)))
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
-        raise TypeError(f"{op.name} takes arrays: only an order statistic takes a view of groups")
+        raise TypeError(f"{op.name} takes arrays: only an order statistic takes a view")
 
     def accepts_out(self, out: Any) -> bool:
         return True  # only the result tells
@@ -43,8 +42,11 @@ class ViewAdapter(Adapter):
     def group(self, x: Any, by: Any, axis: Any) -> Any:
         raise TypeError("x is a view already: to group by several keys, pass a tuple as by")
 
+    def find_window_axes(self, x: Any, axis: Any, count: int | None) -> Any:
+        raise TypeError(f"x is a {type(x).__name__}, which is a view already: use fastops.grouped")
+
     def to_numpy(self, x: Any, name: str) -> Any:
-        raise TypeError(f"{name} is a view of groups, not an array")
+        raise TypeError(f"{name} is a view of groups or windows, not an array")
 
 
 ADAPTER = ViewAdapter()

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 class Selection:
     key_bytes: int
+    vector_bytes: int
     def __init__(self, formula: dict[str, Any]) -> None: ...
     def run(
         self,
@@ -37,6 +38,20 @@ class Selection:
         results: NDArray[Any],
         is_empty: NDArray[Any] | None,
     ) -> None: ...
+    def slide(
+        self,
+        x: NDArray[Any],
+        mask: Any,
+        tiling: Any,
+        bounds: NDArray[Any] | None,
+        pad: int,
+        constant: bytes | None,
+        min_count: int,
+        qs: NDArray[Any],
+        results: NDArray[Any],
+        is_outlier: NDArray[Any] | None,
+        is_empty: NDArray[Any] | None,
+    ) -> bool: ...
     def values(
         self,
         kept_axes: tuple[int, ...],

@@ -16,6 +16,7 @@
 # bundle     WIDTH lanes side by side, one in each slot, with a vector for each position
 # bracket    a range of keys that should hold some wanted ranks
 # batch      the lanes that go through the steps of a selector together
+# tile       a box of the outputs of windows. Their keys, with the halo around it, load together
 # slice      the work that a thread claims at a time
 
 cimport cython
@@ -56,20 +57,33 @@ include "select/network.pxi"
 include "select/sample.pxi"
 include "select/sort.pxi"
 include "select/quickselect.pxi"
+include "select/ranking.pxi"
+include "select/rank_set.pxi"
 
 # From quantiles to ranks, and from their keys to results
 include "finish/ranks.pxi"
 include "finish/decode.pxi"
 include "finish/interpolate.pxi"
 include "finish/deviation.pxi"
+include "finish/outliers.pxi"
 
 # The ways to put those three together, by the length of the lanes
+include "strategies/bundles.pxi"
 include "strategies/selector.pxi"
 include "strategies/short_lanes.pxi"
 include "strategies/medium_lanes.pxi"
 include "strategies/brackets.pxi"
 include "strategies/long_lanes.pxi"
 include "strategies/schedule.pxi"
+
+# And for windows, which overlap
+include "windows/tiles.pxi"
+include "windows/targets.pxi"
+include "windows/slider.pxi"
+include "windows/sorted_windows.pxi"
+include "windows/shared_cores.pxi"
+include "windows/ranked_windows.pxi"
+include "windows/schedule.pxi"
 
 # What Python calls
 include "selection.pxi"

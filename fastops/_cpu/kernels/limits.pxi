@@ -6,6 +6,7 @@ cdef class Limits:
 
     cdef public intp short_length, medium_bytes, medium_across
     cdef public intp slice_bytes, scratch_bytes, sort_density, unbroken_keys
+    cdef public intp core_block, longest_walk
     cdef public int depth
     cdef public double margin
 
@@ -20,6 +21,8 @@ cdef class Limits:
         self.scratch_bytes = 14_000_000  # or 9% of the input: the promise is 16 MB or 10%
         self.sort_density = 32  # from one quantile in so many items, a full sort is faster
         self.unbroken_keys = 1 << 22  # the most that one step takes on, between looks for Ctrl-C
+        self.core_block = 4096  # windows that share a core: more would need megabytes of runs
+        self.longest_walk = 64  # words of a set of ranks that a search passes one by one
         self.depth = 64
         self.margin = 3.5  # standard deviations: one long lane in 2,000 needs more passes
 

@@ -1,7 +1,7 @@
 # The entry point of selection: from Python's arrays to a job.
 #
 # Needs memory, load/encode, load/walk, load/source, load/scatter, finish/ranks,
-# strategies/selector, strategies/schedule.
+# strategies/selector, strategies/schedule, windows/targets, windows/schedule.
 
 cdef extern from "numpy/arrayobject.h":  # both steal a reference
     cnp.ndarray PyArray_Empty(int, cnp.npy_intp*, cnp.dtype, bint)
@@ -23,6 +23,10 @@ cdef class Selection:
     @property
     def key_bytes(self):
         return <int>KEY_BYTES
+
+    @property
+    def vector_bytes(self):
+        return <int>VECTOR_BYTES
 
     def run(
         self, x, cnp.ndarray mask, tuple kept_axes not None, cnp.ndarray qs not None,
@@ -77,6 +81,43 @@ cdef class Selection:
         cdef Job job
         describe_segments(&job.source, &self.formula.code, keys, kept_axes)
         self.fill(&job, qs, results, None, is_empty)
+
+    def slide(
+        self, cnp.ndarray x not None, cnp.ndarray mask, tiling, bounds, int pad, bytes constant,
+        intp min_count, cnp.ndarray qs not None, cnp.ndarray results not None,
+        cnp.ndarray is_outlier, cnp.ndarray is_empty,
+    ):
+        """Fill the outputs of windows, which have the axes of x after that of q.
+
+        `bounds` is None, or the start and the stop of each window. `constant` is an item to pad
+        with. False if the guessed hole was in use.
+        """
+        cdef Sliding sliding
+        cdef Job* job = &sliding.job
+        cdef LaneSlices task = LaneSlices.__new__(LaneSlices)
+        if (order := tiling.order) is not None:
+            x, mask = x.transpose(order), None if mask is None else mask.transpose(order)
+        describe_strided(&job.source, &self.formula.code, x, mask, tiling.row_axes, True)
+        job.formula, job.failure = &self.formula, NO_FAILURE
+        qs = describe_quantiles(job, qs)
+        describe_grid(&sliding, task, tiling, bounds)
+        sliding.grid.pad, sliding.grid.fill = pad, KEY_MAX
+        sliding.min_count = max(min(min_count, sliding.size + 1) if bounds is None else min_count, 1)
+        if pad == CONSTANT and encode(&job.source.code, constant, NULL, &sliding.grid.fill, 1, 0):
+            return False
+        describe_target(&sliding.values, results, order, len(tiling.row_axes))
+        describe_target(&sliding.is_outlier, is_outlier, order, len(tiling.row_axes))
+        describe_target(&sliding.is_empty, is_empty, order, len(tiling.row_axes))
+        check_sizes(&sliding, &sliding.values, self.formula.result_size)
+        check_sizes(&sliding, &sliding.is_outlier, 1)
+        check_sizes(&sliding, &sliding.is_empty, 1)
+        if results.shape[0] != job.q_count:
+            raise ValueError("the kernel needs an output for each quantile")
+        run_sliding(&sliding, task, tiling)
+        if job.source.collided:
+            return False
+        raise_for(job.failure, job.formula)
+        return True
 
     def values(
         self, tuple kept_axes not None, tuple shape not None, cnp.dtype dtype not None,

@@ -24,6 +24,16 @@ class Loops(Protocol):
     IntegerLabels: type[IntegerLabels]
     DirectLoops: type[DirectLoops]
     def count_bins(self, codes: NDArray[Any], bins: int, chunks: int) -> NDArray[Any]: ...
+    def list_members(self, numbers: NDArray[Any], sizes: NDArray[Any]) -> NDArray[Any]: ...
+    def bound_spans(
+        self,
+        times: NDArray[Any],
+        series: NDArray[Any],
+        reaches: NDArray[Any],
+        stop: int,
+        first: int,
+        count: int,
+    ) -> NDArray[Any]: ...
     def number_labels(
         self, labels: NDArray[Any], codes: NDArray[Any], seed: int
     ) -> NDArray[Any]: ...

@@ -155,3 +155,27 @@ def count_bins(cnp.ndarray codes not None, intp bins, intp chunks):
     task.chunk_length = (task.size + chunks - 1) // chunks
     task.run(chunks, threads_for(task.size * LABEL_SECONDS))
     return counts[:, :bins]
+
+
+cdef inline void place_members(
+    const code_t* numbers, intp size, int64_t* cursors, intp count, uint32_t* members
+) noexcept nogil:
+    for position in range(size):
+        members[cursors[numbers[position]]] = position
+        cursors[numbers[position]] += numbers[position] < count
+
+
+def list_members(cnp.ndarray numbers not None, cnp.ndarray sizes not None):
+    """The positions of each number in turn, by a counting sort. One more number is left out."""
+    cdef intp count = len(sizes), size = len(numbers), total = sizes.sum()
+    starts = np.append(np.cumsum(sizes, dtype=np.int64) - sizes, total)
+    members = np.empty(total + 1, np.uint32)
+    cdef int64_t* cursors = <int64_t*>data_of(starts, count + 1)
+    cdef uint32_t* places = <uint32_t*>data_of(members, total + 1)
+    if numbers.itemsize == 1:
+        place_members(<uint8_t*>data_of(numbers, size), size, cursors, count, places)
+    elif numbers.itemsize == 2:
+        place_members(<uint16_t*>data_of(numbers, size), size, cursors, count, places)
+    else:
+        place_members(<uint32_t*>data_of(numbers, size), size, cursors, count, places)
+    return members[:total]

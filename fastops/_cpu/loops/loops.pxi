@@ -42,3 +42,6 @@ include "neighbours.pxi"
 include "labels.pxi"
 include "hashing.pxi"
 include "arrangement.pxi"
+
+# Windows
+include "spans.pxi"

@@ -100,4 +100,4 @@ def select(
     _launch(queue, source, code, job)
     if overflow and queue.download(overflow):
         raise ValueError(f"scale={scale} makes a deviation too long for timedelta64")
-    return values, indices, None
+    return (values,) if indices is None else (values, indices), None

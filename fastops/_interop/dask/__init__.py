@@ -9,13 +9,14 @@ import numpy as np
 from fastops._core.arguments import check_where
 from fastops._core.containers import Adapter, as_operand, as_where
 from fastops._core.dtypes import no_marker
-from fastops._core.lanes import Axes
+from fastops._core.lanes import Axes, Groups, Lanes
 from fastops._core.op import PYTHON_SCALARS, Elementwise, Reduction
 from fastops._core.statistic import Formula
 from fastops._dispatch import apply
-from fastops._interop.dask.axes import reduce_axes
+from fastops._interop.dask.axes import reduce_axes, reduce_whole_columns
 from fastops._interop.dask.blocks import apply_to_blocks, describe, empty, meta_like
 from fastops._interop.dask.groups import reduce_groups
+from fastops._interop.dask.windows import reduce_windows
 
 
 def _as_dask(x: Any, name: str) -> Any:
@@ -46,6 +47,14 @@ def _unmask(formula: Formula, block: Any) -> Any:
     return np.ma.getdata(block)
 
 
+def _reducer(lanes: Lanes) -> Any:
+    if isinstance(lanes, Axes):
+        return reduce_axes
+    if isinstance(lanes, Groups):
+        return reduce_groups if lanes.windows is None else reduce_whole_columns
+    return reduce_windows if lanes.within is None else reduce_whole_columns
+
+
 class DaskAdapter(Adapter):
     kind = "dask array"
 
@@ -55,7 +64,7 @@ class DaskAdapter(Adapter):
             whole = op.replace(lanes=Axes(), operands=("x",)).over((0,))
             apply(whole, (meta_like(x, 1, x.dtype),))
         if where is None:
-            return (reduce_axes if isinstance(op.lanes, Axes) else reduce_groups)(op, x)
+            return _reducer(op.lanes)(op, x)
         where = where if isinstance(where, da.Array) else _as_dask(as_where(where), "where")
         check_where(describe(where), describe(x))
         if not isinstance(x._meta, np.ndarray):
@@ -84,7 +93,9 @@ class DaskAdapter(Adapter):
         raise TypeError("where is a Dask array, but x is not: compute it, or make x one too")
 
     def as_labels(self, by: Any) -> Any:
-        raise TypeError("by is a Dask array, but labels must be in memory: compute it first")
+        raise TypeError(
+            "by or times is a Dask array, but labels must be in memory: compute it first"
+        )
 
     def to_numpy(self, x: Any, name: str) -> Any:
         return super().to_numpy(x.compute(), name)

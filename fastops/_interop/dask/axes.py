@@ -1,7 +1,6 @@
 """Reduces whole axes: by joining the pieces of each lane, or by counting in them."""
 
 import math
-import operator
 from functools import partial
 from typing import Any
 
@@ -10,10 +9,9 @@ import numpy as np
 from dask.array.core import normalize_chunks
 from dask.system import CPU_COUNT
 
-from fastops._core.dtypes import INT64
 from fastops._core.op import Reduction
 from fastops._core.statistic import Plan
-from fastops._interop.dask.blocks import apply_to_blocks, describe, empty, meta_like
+from fastops._interop.dask.blocks import apply_to_blocks, describe, empty, meta_like, split_outputs
 from fastops._interop.dask.counting import reduce_by_counting, result_axes, table_bytes
 from fastops._interop.dask.sizes import chunk_limit, likely_chunks
 
@@ -86,14 +84,25 @@ def _reduce_blocks(op: Reduction, plan: Plan, x: da.Array) -> tuple[da.Array, ..
         token=f"fastops-{op.name}",
         meta=meta,
     )
-    if not plan.indexed:
-        return (blocks,)
-    return (
-        blocks.map_blocks(operator.itemgetter(0), meta=meta),
-        blocks.map_blocks(operator.itemgetter(1), meta=np.empty((0,) * len(axes), INT64)),
-    )
+    return split_outputs(plan.formula, blocks)
 
 
 def reduce_axes(op: Reduction, x: da.Array) -> tuple[da.Array, ...]:
     plan = op.plan(describe(x))
     return (reduce_by_counting if _needs_counting(op, plan, x) else _reduce_blocks)(op, plan, x)
+
+
+def reduce_whole_columns(op: Reduction, x: da.Array) -> tuple[da.Array, ...]:
+    """For views that need all of their one axis at once. Their labels are as long."""
+    plan, (axis,) = op.plan(describe(x)), op.lanes.axis  # type: ignore[misc]
+    q_axes = {-1 - number: size for number, size in enumerate(op.q.shape)}
+    blocks = da.blockwise(
+        partial(apply_to_blocks, op),
+        (*q_axes, *range(x.ndim)),
+        *(_with_room_for_lanes(plan, x).rechunk({axis: -1}), tuple(range(x.ndim))),
+        new_axes=q_axes,
+        adjust_chunks={axis: plan.lanes_shape[axis]},
+        token=f"fastops-{op.name}",
+        meta=meta_like(x, len(plan.shape), plan.formula.result_dtype),
+    )
+    return split_outputs(plan.formula, blocks)

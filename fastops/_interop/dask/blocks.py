@@ -1,6 +1,7 @@
 """What every graph that we build needs for its blocks."""
 
 import math
+import operator
 from typing import Any
 
 import dask.array as da
@@ -8,6 +9,7 @@ import numpy as np
 from dask.array.utils import meta_from_array
 
 from fastops._core.op import PYTHON_SCALARS, Meta, Op
+from fastops._core.statistic import Formula
 from fastops._cpu.threads import single_thread
 from fastops._dispatch import apply
 
@@ -32,3 +34,17 @@ def meta_like(x: da.Array, ndim: int, dtype: Any) -> Any:
 
 def empty(meta: Any, shape: tuple[int, ...]) -> da.Array:
     return da.from_array(np.empty_like(meta, shape=shape), -1, asarray=False)
+
+
+def split_outputs(formula: Formula, blocks: da.Array) -> tuple[da.Array, ...]:
+    """If the measure has several outputs, each block is a tuple of them."""
+    kinds = formula.measure.outputs
+    if not kinds[1:]:
+        return (blocks,)
+    return tuple(
+        blocks.map_blocks(
+            operator.itemgetter(at),
+            meta=blocks._meta if kind.may_miss else np.empty((0,) * blocks.ndim, dtype),
+        )
+        for at, (kind, dtype) in enumerate(zip(kinds, formula.dtypes, strict=True))
+    )

@@ -65,9 +65,7 @@ def _reduce_gathered(op: Reduction, x: da.Array, axis: int, members: Any, sizes:
     )
 
 
-def _by_group(op: Reduction, x: da.Array, axis: int, numbers: Any, sizes: Any) -> da.Array:
-    """`numbers` has each item's group, and anything above the last for none."""
-    members = np.argsort(numbers, kind="stable")[: sizes.sum()]
+def _by_group(op: Reduction, x: da.Array, axis: int, members: Any, sizes: Any) -> da.Array:
     is_long = sizes * x.dtype.itemsize > chunk_limit()
     in_long, stops = np.repeat(is_long, sizes), np.cumsum(sizes)
     short = members[~in_long], sizes[~is_long]
@@ -99,7 +97,7 @@ def reduce_groups(op: Reduction, x: da.Array) -> tuple[da.Array]:
     if lanes.transform and grouping.has_ungrouped:  # they look up one more group, of no value
         sizes = np.append(sizes, 0)
     plain = op.replace(lanes=Axes())  # so that no task carries all the labels
-    results = _by_group(plain, _with_one_axis(x, axes), min(axes), numbers, sizes)
+    results = _by_group(plain, _with_one_axis(x, axes), min(axes), grouping.members, sizes)
     if not lanes.transform:
         return (results,)
     at, q_axes = q_ndim + min(axes), tuple(range(-q_ndim, 0))

@@ -12,7 +12,14 @@ from fastops._core.views import Labels
 from fastops._interop.labelled import agreed
 from fastops._interop.pandas import columns, mixing
 from fastops._interop.pandas.elementwise import map_columns, map_frames
-from fastops._interop.pandas.grouping import as_flags, find_groups, read_labels, read_where
+from fastops._interop.pandas.grouping import (
+    as_flags,
+    find_groups,
+    find_times,
+    find_window_axes,
+    read_labels,
+    read_where,
+)
 from fastops._interop.pandas.labels import check_labels
 from fastops._interop.pandas.reductions import reduce_column, reduce_frame
 
@@ -55,6 +62,13 @@ class PandasAdapter(Adapter):
 
     def group(self, x: Any, by: Any, axis: Any) -> Any:
         return (find_groups if isinstance(x, _LABELLED) else super().group)(x, by, axis)
+
+    def find_window_axes(self, x: Any, axis: Any, count: int | None) -> Any:
+        find = find_window_axes if isinstance(x, _LABELLED) else super().find_window_axes
+        return find(x, axis, count)
+
+    def find_times(self, x: Any, axis: Any, times: Any) -> Any:
+        return (find_times if isinstance(x, _LABELLED) else super().find_times)(x, axis, times)
 
     def to_numpy(self, x: Any, name: str) -> np.ndarray:
         if not isinstance(x, pd.DataFrame):

@@ -1,4 +1,4 @@
-"""pandas objects as labels and as `where`, and the names by which a frame is grouped."""
+"""pandas objects as labels, times and `where`, and the names by which a view finds those."""
 
 from functools import partial
 from typing import Any
@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy import ndarray
 
-from fastops._core.arguments import Axis, check_where, resolve_grouped_axes
-from fastops._core.containers import as_labels, as_where, check_label_shapes
+from fastops._core.arguments import Axis, check_where, resolve_grouped_axes, resolve_window_axes
+from fastops._core.containers import as_labels, as_where, check_label_shapes, check_times
 from fastops._core.views import Labels
 from fastops._interop.pandas import columns
 from fastops._interop.pandas.columns import Values
@@ -48,18 +48,18 @@ def _is_name(x: Any, key: Any) -> bool:
     )
 
 
-def _look_up(x: Any, key: Any) -> Any:
+def _look_up(x: Any, key: Any, name: str = "by") -> Any:
     if isinstance(key, pd.Grouper):
-        raise TypeError("by is a pd.Grouper: pass x.groupby(by) in place of the view")
+        raise TypeError(f"{name} is a pd.Grouper: pass x.groupby(by) in place of the view")
     if not _is_name(x, key):
         if pd.api.types.is_scalar(key):
-            raise ValueError(f"by={key!r} names no column and no level of the index")
+            raise ValueError(f"{name}={key!r} names no column and no level of the index")
         return key
     if x.ndim == 1 or key not in x.columns:
         return x.index.get_level_values(x.index.names.index(key))
     column = x[key]
     if column.ndim == 2 or key in x.index.names:
-        raise ValueError(f"by={key!r} is ambiguous: it names several columns or levels")
+        raise ValueError(f"{name}={key!r} is ambiguous: it names several columns or levels")
     return column
 
 
@@ -85,6 +85,31 @@ def find_groups(x: Any, by: Any, axis: Axis) -> tuple[Any, tuple[int, ...], list
             for own, index in zip(axes, key.axes, strict=True):
                 check_labels(x.axes[own], index, "x and by")
     return x, axes, labels
+
+
+def find_window_axes(x: Any, axis: Axis, count: int | None) -> tuple[Any, tuple[int, ...]]:
+    named = numbered_axes(0 if axis is None and count == 1 else axis, x.ndim)
+    return x, resolve_window_axes(named, x.ndim, count)
+
+
+def read_times(times: Any) -> Labels:
+    if isinstance(getattr(times, "dtype", None), pd.PeriodDtype):
+        times = pd.PeriodIndex(times).to_timestamp()
+    return as_labels(times, "times")
+
+
+def find_times(x: Any, axis: Axis, times: Any) -> tuple[Any, tuple[int, ...], Labels]:
+    """A column that serves as the times leaves the values."""
+    x, axes = find_window_axes(x, axis, 1)
+    index = x.axes[axes[0]]
+    if times is None and index.dtype.kind not in "mM" and not isinstance(index, pd.PeriodIndex):
+        raise ValueError(f"a duration needs times: pass times=, as the index holds {index.dtype}")
+    found = index if times is None else _look_up(x, times, "times")
+    if isinstance(found, pd.Series):
+        check_labels(index, found.index, "x and times")
+    if x.ndim == 2 and _is_name(x, times) and times in x.columns:
+        x = x.drop(columns=[times])
+    return x, axes, check_times(read_times(found), len(index))
 
 
 def as_flags(where: Any) -> ndarray:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastops._core.dtypes import INT64, ordered_kind
+from fastops._core.dtypes import ordered_kind
 from fastops._core.lanes import Axes
-from fastops._core.methods import METHODS
+from fastops._core.methods import ALL_METHODS
 from fastops._core.op import Meta, Reduction
 from fastops._cpu.backend import CPU
 from fastops._interop.labelled import blame, share_nodata
@@ -18,16 +18,19 @@ from fastops._interop.pandas.labels import ResultLabels, numbered_axes
 
 _SLAB_BYTES = 1 << 22  # of rows copied from several blocks at a time
 
-Outputs = list[Values]  # the values, and the indices if the op has them
+Outputs = list[Values]  # one for each of the measure's
 
 
 def _select(op: Reduction, x: Values, marks_empty: bool = False, where: Any = None) -> Outputs:
     marks_empty |= x.storage != Storage.NUMPY
-    values, indices, is_empty = op.select(CPU, x.data, x.mask, marks_empty, where)
-    if is_empty is not None and is_empty.shape != values.shape:
-        is_empty = np.broadcast_to(is_empty, values.shape)
-    result = Values(values, is_empty, x.storage, x.zone if values.dtype.kind == "M" else None)
-    return [result] if indices is None else [result, Values(indices)]
+    outputs, is_empty = op.select(CPU, x.data, x.mask, marks_empty, where)
+    if is_empty is not None and is_empty.shape != outputs[0].shape:
+        is_empty = np.broadcast_to(is_empty, outputs[0].shape)
+    zone = x.zone if outputs[0].dtype.kind == "M" else None
+    return [
+        Values(output, is_empty, x.storage, zone) if kind.may_miss else Values(output)
+        for output, kind in zip(outputs, op.measure.outputs, strict=True)
+    ]
 
 
 def _takes_tables(op: Reduction, x: Any, where: Any) -> bool:
@@ -55,7 +58,7 @@ def _within_columns(
 ) -> list[list[Block]]:
     """The blocks of each output."""
     ops = share_nodata(op, [block.values.data.dtype for block in blocks])
-    outputs: list[list[Block]] = [[], []] if op.measure.indexed else [[]]
+    outputs: list[list[Block]] = [[] for _ in op.measure.outputs]
     for own, block in zip(ops, blocks, strict=True):
         try:
             marks = marks_empty and (own.statistic.nodata is not None or "where" in op.operands)
@@ -96,10 +99,10 @@ def _by_slabs(op: Reduction, shape: tuple[int, ...], slabs: Iterable[Values]) ->
         if slab.data.shape == shape:
             return results
         if not outputs:
-            plan, first = op.plan(Meta(shape, slab.data.dtype)), results[0]
-            mask = None if first.mask is None else np.empty(plan.shape, bool)
-            outputs = [first._replace(data=np.empty(plan.shape, first.data.dtype), mask=mask)]
-            outputs += [Values(np.empty(plan.shape, INT64))] if plan.indexed else []
+            whole = op.plan(Meta(shape, slab.data.dtype)).shape
+            for result in results:
+                mask = None if result.mask is None else np.empty(whole, bool)
+                outputs.append(result._replace(data=np.empty(whole, result.data.dtype), mask=mask))
         place = (*[slice(None)] * op.q.ndim, slice(start, start := start + slab.data.shape[0]))
         for output, result in zip(outputs, results, strict=True):
             output.data[place] = result.data
@@ -113,7 +116,7 @@ def _across_columns(op: Reduction, frame: Any, blocks: list[Block]) -> Outputs:
     for block in blocks:
         if ordered_kind(own := block.values.data.dtype) is None:
             raise TypeError(f"{op.name} cannot order {columns.column_name(frame, block)} ({own})")
-    needs_digits = METHODS[op.measure.method].picks or op.measure.is_spread
+    needs_digits = ALL_METHODS[op.measure.method].picks or op.measure.deviates
     dtype = mixing.row_dtype(frame, blocks, needs_digits)
     nodata = None
     if dtype.kind == "f" and any(block.values.data.dtype != dtype for block in blocks):

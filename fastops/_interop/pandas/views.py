@@ -20,11 +20,13 @@ _LEFT_TO_PANDAS = ("", "object", "category")  # keys with these dtypes, whose la
 _GROUPINGS: WeakKeyDictionary[Any, Grouping] = WeakKeyDictionary()  # as pandas keeps its own
 
 
-def _check_options(source: Any) -> None:
+def check_version(source: Any, instead: str) -> None:
     if int(pd.__version__.partition(".")[0]) < 3:
-        raise TypeError(
-            f"a {type(source).__name__} needs pandas 3: upgrade it, or use fastops.grouped(x, by)"
-        )
+        raise TypeError(f"a {type(source).__name__} needs pandas 3: upgrade it, or use {instead}")
+
+
+def _check_options(source: Any) -> None:
+    check_version(source, "fastops.grouped(x, by)")
     if isinstance(source, Resampler):
         if "_groupby" in vars(source):
             raise TypeError(
@@ -54,6 +56,14 @@ def _find_groups(source: Any) -> Grouping:
     if isinstance(source, Resampler) and source._timegrouper._arrow_dtype is not None:
         index = index.astype(source._timegrouper._arrow_dtype)
     return Grouping.of_numbers(grouper.ids, len(index), Keys((index,), (None,)))
+
+
+def grouping_of(grouper: Any) -> Grouping:
+    """For a groupby's windows, whose results pandas labels from the grouper's own codes."""
+    if grouper not in _GROUPINGS:
+        index = grouper.result_index
+        _GROUPINGS[grouper] = Grouping.of_numbers(grouper.ids, len(index), Keys((index,), (None,)))
+    return _GROUPINGS[grouper]
 
 
 class _GroupBy(View):

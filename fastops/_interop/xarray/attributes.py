@@ -8,6 +8,7 @@ import xarray as xr
 
 from fastops._core.dtypes import DType
 from fastops._core.markers import MARKERS, NEUTRAL_PACKING, Attributes
+from fastops._core.measures import Output
 from fastops._core.op import Reduction
 from fastops._interop.labelled import agreed
 
@@ -24,13 +25,15 @@ def kept(attrs: Attributes) -> dict[Any, Any]:
     return dict(attrs)
 
 
-def after_reduction(op: Reduction, attrs: Attributes, dtype: DType) -> dict[Any, Any]:
+def after_reduction(op: Reduction, kind: Output, attrs: Attributes, dtype: DType) -> dict[Any, Any]:
     """`dtype` is the result's. Only integers still need a marker: the others use NaN or NaT."""
+    if not kind.may_miss:
+        return {}
     result = {key: value for key, value in kept(attrs).items() if key not in MARKERS}
     if op.statistic.nodata is not None and dtype.kind in "biu" and isinstance(dtype, np.dtype):
         keys = [key for key in MARKERS if key in attrs] or ["_FillValue"]
         result.update(dict.fromkeys(keys, dtype.type(op.statistic.nodata)))
-    if op.measure.is_spread:
+    if kind is Output.SPREAD:
         for key in (*_RANGES, "calendar"):
             result.pop(key, None)
         if isinstance(result.get("units"), str):  # a spread of "days since 2000" is in days

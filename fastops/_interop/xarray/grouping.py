@@ -1,4 +1,4 @@
-"""xarray objects as labels, and the names by which one is grouped."""
+"""xarray objects as labels and times, and the names by which a view finds those."""
 
 from contextlib import suppress
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fastops._core.arguments import Axis
-from fastops._core.containers import as_labels, check_label_shapes
+from fastops._core.arguments import Axis, resolve_window_axes
+from fastops._core.containers import as_labels, check_label_shapes, check_times
 from fastops._core.markers import markers_in, matches_any, refuse_packed
 from fastops._core.views import Labels
 from fastops._interop.xarray.labels import check_aligned
@@ -24,15 +24,15 @@ def read_labels(by: Any) -> Labels:
     return labels
 
 
-def _look_up(x: Any, key: Any) -> Any:
+def _look_up(x: Any, key: Any, name: str = "by") -> Any:
     if isinstance(key, xr.DataArray) and not isinstance(x, xr.Variable):
-        check_aligned(x, key, "x and by")
+        check_aligned(x, key, f"x and {name}")
     if not isinstance(key, str):
         return key
     if not isinstance(x, xr.Variable):
         with suppress(KeyError, AttributeError):
             return x[key]
-    raise ValueError(f"by={key!r} names no coordinate and no variable of x")
+    raise ValueError(f"{name}={key!r} names no coordinate and no variable of x")
 
 
 def _broadcast(labels: Labels, own: Dims, sizes: dict[Any, int]) -> Labels:
@@ -69,3 +69,31 @@ def find_groups(x: Any, by: Any, axis: Axis) -> tuple[Any, Dims, list[Labels]]:
     if isinstance(x, xr.Dataset):
         x = x.drop_vars([key for key in given if isinstance(key, str) and key in x.data_vars])
     return x, dims, labels
+
+
+def find_window_axes(x: Any, axis: Axis, count: int | None) -> tuple[Any, Dims]:
+    every, is_dataset = tuple(x.dims), isinstance(x, xr.Dataset)
+    if axis is None and is_dataset and len(every) > 1:
+        raise ValueError(f"a Dataset's dimensions have no order: name some of {every} with axis=")
+    named = (
+        None if axis is None else tuple(map(every.index, named_dims(axis, every, not is_dataset)))
+    )
+    return x, tuple(every[at] for at in resolve_window_axes(named, len(every), count))
+
+
+def find_times(x: Any, axis: Axis, times: Any) -> tuple[Any, Dims, Labels]:
+    """A variable that serves as the times leaves the values."""
+    found = _look_up(x, times, "times")
+    own = found.dims if isinstance(found, xr.DataArray | xr.Variable) else None
+    x, dims = find_window_axes(x, own if axis is None and own and not own[1:] else axis, 1)  # type: ignore[arg-type]
+    if own not in (None, dims):
+        raise ValueError(f"times lies along {own}, but the windows run along {dims[0]!r}")
+    if times is None:
+        if dims[0] not in getattr(x, "coords", ()):
+            raise ValueError(
+                f"a duration needs times: pass times=, or give {dims[0]!r} a coordinate"
+            )
+        found = x[dims[0]]
+    if isinstance(x, xr.Dataset) and isinstance(times, str) and times in x.data_vars:
+        x = x.drop_vars([times])
+    return x, dims, check_times(as_labels(found, "times"), x.sizes[dims[0]])

@@ -85,9 +85,9 @@ def reduce_variable(op: Reduction, x: xr.Variable, dims: Dims, where: Any) -> tu
         if (*leading, *kept).count(dim) > 1:
             raise ValueError(f"x already has a dimension {dim!r}: rename it")
     outputs = _reduce_data(op, x.data, _positional_where(where, x), more_markers)
-    values, *indices = map(as_data, outputs)
-    attrs = attributes.after_reduction(op, x.attrs, values.dtype)
-    return (
-        xr.Variable(leading + kept, values, attrs, fastpath=isinstance(values, np.ndarray)),
-        *(xr.Variable(kept, positions) for positions in indices),
-    )
+    variables = []
+    for values, kind in zip(map(as_data, outputs), op.measure.outputs, strict=True):
+        attrs = attributes.after_reduction(op, kind, x.attrs, values.dtype)
+        is_plain = isinstance(values, np.ndarray)
+        variables.append(xr.Variable(leading + kept, values, attrs, fastpath=is_plain))
+    return tuple(variables)

@@ -1,4 +1,4 @@
-"""xarray's groupby, resample and coarsen objects as views."""
+"""xarray's groupby, resample, rolling and coarsen objects as views."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.computation.rolling import Rolling
 from xarray.core.groupby import GroupBy
 from xarray.core.resample import Resample
 
 from fastops._core.arguments import check_where
 from fastops._core.containers import as_where
-from fastops._core.lanes import Axes, Groups, Keys
+from fastops._core.footprints import Footprint
+from fastops._core.lanes import Axes, Groups, Keys, Windows
 from fastops._core.views import View
 from fastops._cpu.grouping import Grouping
 from fastops._interop.views import ViewAdapter
@@ -134,8 +136,19 @@ class _Coarsen(View):
         return result
 
 
+def _windows(source: Any) -> View:
+    shape = tuple(map(int, source.window))
+    offsets = (
+        -(n // 2 if center else n - 1) for n, center in zip(shape, source.center, strict=True)
+    )
+    window = Footprint(tuple(offsets), shape)
+    return View(source.obj, Windows(tuple(source.dim), window, int(source.min_periods)))
+
+
 class _Adapter(ViewAdapter):
     def open(self, x: Any) -> View:
+        if isinstance(x, Rolling):
+            return _windows(x)
         return _GroupBy(x) if isinstance(x, GroupBy) else _Coarsen(x)
 
 

@@ -30,7 +30,8 @@ def nanmedian(
     ----------
     x : array_like or view
         Booleans, integers, floats or times, in any layout and byte order. It is never modified.
-        A `grouped` view, or a groupby object of pandas or xarray, gives a result for each group.
+        A `grouped` or `rolling` view, or the like of pandas or xarray, gives a result for each
+        group or window.
     axis : int, sequence of int or None, default None
         The axes to reduce: all for None, and none for ``()``. With xarray, dimension names too.
     keepdim : bool, default False
@@ -104,7 +105,8 @@ def median(
     ----------
     x : array_like or view
         Booleans, integers, floats or times, in any layout and byte order. It is never modified.
-        A `grouped` view, or a groupby object of pandas or xarray, gives a result for each group.
+        A `grouped` or `rolling` view, or the like of pandas or xarray, gives a result for each
+        group or window.
     axis : int, sequence of int or None, default None
         The axes to reduce: all for None, and none for ``()``. With xarray, dimension names too.
     keepdim : bool, default False
@@ -174,7 +176,8 @@ def nanquantile(
     ----------
     x : array_like or view
         Booleans, integers, floats or times, in any layout and byte order. It is never modified.
-        A `grouped` view, or a groupby object of pandas or xarray, gives a result for each group.
+        A `grouped` or `rolling` view, or the like of pandas or xarray, gives a result for each
+        group or window.
     q : float or array_like of float
         Fractions from 0 to 1, in any order. Ask for all of them in one call: they share the work.
     axis : int, sequence of int or None, default None
@@ -245,7 +248,8 @@ def quantile(
     ----------
     x : array_like or view
         Booleans, integers, floats or times, in any layout and byte order. It is never modified.
-        A `grouped` view, or a groupby object of pandas or xarray, gives a result for each group.
+        A `grouped` or `rolling` view, or the like of pandas or xarray, gives a result for each
+        group or window.
     q : float or array_like of float
         Fractions from 0 to 1, in any order. Ask for all of them in one call: they share the work.
     axis : int, sequence of int or None, default None
@@ -315,7 +319,8 @@ def nanmad(
     ----------
     x : array_like or view
         Booleans, integers, floats or times, in any layout and byte order. It is never modified.
-        A `grouped` view, or a groupby object of pandas or xarray, gives a result for each group.
+        A `grouped` or `rolling` view, or the like of pandas or xarray, gives a result for each
+        group or window.
     axis : int, sequence of int or None, default None
         The axes to reduce: all for None, and none for ``()``. With xarray, dimension names too.
     keepdim : bool, default False

@@ -10,9 +10,9 @@ from numpy import ndarray
 
 from fastops._core.arguments import clean_axis, resolve_keepdim
 from fastops._core.containers import as_host_array
-from fastops._core.dtypes import FLOAT64, is_float
+from fastops._core.dtypes import FLOAT64, as_numpy_time, is_float
 from fastops._core.lanes import Axes
-from fastops._core.measures import Deviation, Measure, Quantiles
+from fastops._core.measures import Deviation, Measure, Outliers, Quantiles
 from fastops._core.methods import METHODS
 from fastops._core.statistic import Statistic
 from fastops._cpu.memo import Memo
@@ -33,25 +33,15 @@ def _statistic(
     return Statistic(name, measure, lanes, name.startswith("nan"), nodata=clean_nodata(nodata))
 
 
-def _numpy_time(time: Any) -> Any:
-    if hasattr(time, "to_numpy"):  # pandas' subclasses, which have nanoseconds
-        return time.to_numpy()
-    if isinstance(time, datetime.timedelta):
-        return np.timedelta64(time)
-    if getattr(time, "tzinfo", None):
-        time = time.astimezone(datetime.UTC).replace(tzinfo=None)
-    return np.datetime64(time)
-
-
-def clean_nodata(nodata: Any) -> Any:
+def clean_nodata(nodata: Any, name: str = "nodata") -> Any:
     """A hashable scalar. Whether x can hold it is for the shape rule to say."""
     if isinstance(nodata, (datetime.date, datetime.timedelta)):
-        return _numpy_time(nodata)
+        return as_numpy_time(nodata)
     if nodata is None or type(nodata) in (int, float):
         return nodata
-    value = as_host_array(nodata, "nodata")
+    value = as_host_array(nodata, name)
     if value.size != 1 or not (value.dtype.kind in "biumM" or is_float(value.dtype)):
-        raise TypeError(f"nodata={nodata!r} must be one number, date or duration")
+        raise TypeError(f"{name}={nodata!r} must be one number, date or duration")
     return value.flat[0] if value.dtype.kind in "mM" else value.item()
 
 
@@ -142,4 +132,15 @@ def mad_op(
         error = ValueError if isinstance(scale, (str, Real)) else TypeError
         raise error(f"scale={scale!r} must be a positive finite number or 'normal'")
     statistic = _statistic(name, Deviation(float(scale)), axis, dim, keepdim, keepdims, nodata)
+    return OrderStatistic(statistic, _HALF)
+
+
+@Memo
+def outliers_op(threshold: Any, nodata: Any) -> OrderStatistic:
+    is_number = isinstance(threshold, Real) and not isinstance(threshold, bool)
+    if not is_number or not _as_float(threshold) >= 0:
+        error = ValueError if is_number else TypeError
+        raise error(f"threshold={threshold!r} must be a number, and not negative")
+    measure = Outliers(_as_float(threshold) / _NORMAL_SCALE)
+    statistic = Statistic("hampel", measure, Axes(), True, nodata=clean_nodata(nodata))
     return OrderStatistic(statistic, _HALF)

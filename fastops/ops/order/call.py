@@ -51,8 +51,8 @@ def reduce(
         direct = direct_selection(op.statistic, x.shape, x.dtype)
         if direct and (values := direct(x, op.q)) is not None:
             return values
-        values, indices, _ = op.select(CPU, x, None, False)
-        return unbox(values) if indices is None else IndexedValues(unbox(values), unbox(indices))
+        values, *indices = map(unbox, op.select(CPU, x, None, False)[0])
+        return IndexedValues(values, *indices) if indices else values
     op, inputs = op.with_operands(x, where)
     if out is None:
         outputs = tuple(map(unbox, apply(op, inputs, name)))

@@ -6,8 +6,8 @@ import numpy as np
 
 from fastops._core.arguments import as_flag, clean_axis
 from fastops._core.containers import PLAIN, find_adapter
-from fastops._core.lanes import Groups
-from fastops._core.views import View
+from fastops._core.lanes import Groups, Windows
+from fastops._core.views import View, describe_values
 from fastops._cpu.grouping import Grouping
 from fastops._dispatch import call_outside_graph, is_compiling
 from fastops.ops.order.keys import as_table, choose_keys
@@ -31,14 +31,22 @@ class Grouped(View):
         return as_table(self.lanes.grouping.keys)
 
     def __repr__(self) -> str:
-        axis, grouping, transform = self.lanes
-        size = f"shape {tuple(self.x.shape)}" if hasattr(self.x, "shape") else dict(self.x.sizes)
+        axis, grouping, transform, windows = self.lanes
+        values = describe_values(self.x) + (f", {windows.describe()}" if windows else "")
         keys = np.array2string(np.asarray(self.keys), threshold=6, max_line_width=999)
         return (
-            f"Grouped({type(self.x).__name__} of {size}, {grouping.count} "
+            f"Grouped({values}, {grouping.count} "
             f"group{'s' * (grouping.count != 1)} along axis {axis if axis[1:] else axis[0]!r}: "
             f"{keys}{', transform=True' * transform})"
         )
+
+
+def _to_pool(windows: Windows) -> Windows:
+    if windows.within is not None or len(windows.axis) > 1:
+        raise ValueError("groups of windows need windows along one axis, and not within groups")
+    if windows.min_count > 1:
+        raise ValueError(f"min_count={windows.min_count} has no meaning where windows are pooled")
+    return windows
 
 
 def grouped(
@@ -50,8 +58,9 @@ def grouped(
 
     Parameters
     ----------
-    x : array_like
-        The values, in any container that the order statistics take.
+    x : array_like or Rolling
+        The values, in any container that the order statistics take. In a `rolling` view, each item
+        brings its whole window into its group's lane.
     by : array_like, name, or tuple of them
         A label for each position along `axis`: integers, booleans, floats, dates, text or
         categories. NaN, NaT, None, ``pd.NA`` and masked labels belong to no group. A name is that
@@ -90,11 +99,17 @@ def grouped(
     if is_compiling():
         view: Grouped = call_outside_graph(grouped, x, by, axis, keys=keys, transform=transform)
         return view
+    windows = None
+    if isinstance(x, View) and isinstance(x.lanes, Windows):
+        x, windows = x.x, _to_pool(x.lanes)
+        axis = windows.axis if axis is None else axis
     transform, found = as_flag(transform, "transform"), find_adapter(type(x))
     if isinstance(by, tuple) and not by:
         raise ValueError("by=() names no labels")
     x, axes, labels = (found[1] if found else PLAIN).group(x, by, clean_axis(axis))
+    if windows and axes != windows.axis:
+        raise ValueError(f"groups of windows must lie along their axis, {windows.axis[0]!r}")
     grouping = Grouping.of_all([Grouping(one) for one in labels])
     if keys is not None:
         grouping.choose(*choose_keys(grouping.keys, keys))
-    return Grouped(x, Groups(axes, grouping, transform))
+    return Grouped(x, Groups(axes, grouping, transform, windows))

@@ -10,7 +10,6 @@ from fastops._core.arguments import check_where
 from fastops._core.backend import Backend
 from fastops._core.dtypes import (
     BOOL,
-    INT64,
     DType,
     cast_nodata,
     missing_value,
@@ -18,12 +17,14 @@ from fastops._core.dtypes import (
     no_marker,
     ordered_kind,
 )
-from fastops._core.lanes import Axes
-from fastops._core.methods import METHODS
+from fastops._core.footprints import Pad
+from fastops._core.lanes import Axes, Windows, holds_no_data
+from fastops._core.methods import ALL_METHODS
 from fastops._core.op import Meta, Reduction
 from fastops._core.statistic import Formula, Mask, Plan, Selected, Statistic
 from fastops._cpu.selection import bind
 from fastops.ops.order.gradient import gradient_of
+from fastops.ops.order.padded_windows import needs_padding, select_by_padding
 from fastops.ops.order.where import select_without_masks
 
 
@@ -37,18 +38,16 @@ def _formula(statistic: Statistic, dtype: DType) -> Formula:
         )
     measure = statistic.measure
     nodata = None if statistic.nodata is None else cast_nodata(statistic.nodata, native(dtype))
-    method, result_dtype = METHODS[measure.method], measure.result_dtype(dtype)
+    method, result_dtype = ALL_METHODS[measure.method], measure.result_dtype(dtype)
     return Formula(measure, method, dtype, result_dtype, statistic.skips_nan, nodata)
 
 
 def _make_plan(statistic: Statistic, shape: tuple[Any, ...], dtype: DType) -> Plan:
-    """The shape rule."""
     formula, lanes = _formula(statistic._replace(lanes=Axes()), dtype), statistic.lanes
-    reduced, result_axes = lanes.outline(shape)
-    kept = tuple(axis for axis in range(len(shape)) if axis not in reduced)
-    q_shape, sizes = formula.measure.q_shape, tuple(axis.size for axis in result_axes)
-    shapes = q_shape, sizes, q_shape + sizes
-    return Plan(formula, lanes, reduced, kept, result_axes, *shapes, formula.measure.indexed)
+    windows = getattr(lanes, "windows", lanes)
+    if isinstance(windows, Windows) and windows.pad is Pad.CONSTANT:
+        windows.constant_for(dtype)
+    return Plan.of(formula, lanes, shape)
 
 
 _remembered_plan = lru_cache(maxsize=1024)(_make_plan)
@@ -73,9 +72,10 @@ def _empty_lane_value(plan: Plan, marks_empty: bool) -> Any:
 
 
 def _select_from_nothing(xp: Any, plan: Plan, marks_empty: bool) -> Selected:
+    kinds = zip(plan.formula.measure.outputs, plan.formula.dtypes, strict=True)
+    blank = _empty_lane_value(plan, marks_empty)
     return (
-        xp.full(plan.shape, _empty_lane_value(plan, marks_empty), plan.formula.result_dtype),
-        xp.full(plan.lanes_shape, 0, INT64) if plan.indexed else None,
+        tuple(xp.full(plan.shape, blank if kind.may_miss else 0, dtype) for kind, dtype in kinds),
         xp.full(plan.lanes_shape, True, BOOL) if marks_empty else None,
     )
 
@@ -93,18 +93,17 @@ class OrderStatistic(Reduction):
     has_gradient = True
 
     def plan(self, x: Any) -> Plan:
-        # A cache would keep the labels of a view alive.
-        make = _remembered_plan if type(self.statistic.lanes) is Axes else _make_plan
+        # A cache would keep the labels or the times of a view alive.
+        make = _remembered_plan if holds_no_data(self.lanes) else _make_plan
         return make(self.statistic, x.shape, x.dtype)
 
     def infer(self, *inputs: Any) -> tuple[Meta, ...]:
         x, where = self.split(inputs)
         plan = self.plan(x)
         check_where(where, x)
-        values = Meta(plan.shape, plan.formula.result_dtype)
         if 0 in x.shape and None not in plan.shape:
             _empty_lane_value(plan, False)
-        return (values, Meta(plan.shape, INT64)) if plan.indexed else (values,)
+        return tuple(Meta(plan.shape, dtype) for dtype in plan.formula.dtypes)
 
     def select(
         self, backend: Backend, x: Any, mask: Any, marks_empty: bool, where: Any = None
@@ -114,14 +113,15 @@ class OrderStatistic(Reduction):
             check_where(where, x)
         if not x.size or 0 in plan.shape:
             return _select_from_nothing(backend.xp, plan, marks_empty)
+        if not backend.slides_windows and needs_padding(self, x):
+            return select_by_padding(self, backend, x, where)
         if where is not None and not backend.reads_masks:
             return select_without_masks(self, backend, x, where)
         return backend.select(plan, x, _joint_mask(x, mask, where), self.q, marks_empty)
 
     def compute(self, backend: Backend, *inputs: Any) -> tuple[Any, ...]:
         x, where = self.split(inputs)
-        values, indices, _ = self.select(backend, x, None, False, where)
-        return (values,) if indices is None else (values, indices)
+        return self.select(backend, x, None, False, where)[0]
 
     def gradient(
         self, backend: Backend, grad: Any, inputs: tuple[Any, ...], outputs: tuple[Any, ...]

@@ -11,7 +11,7 @@ from fastops._core.measures import Quantiles
 from fastops._core.op import Reduction
 from fastops._core.statistic import Selected
 
-_RARE_INTEGER = int.from_bytes(os.urandom(7)) | 1 << 62  # as good as certain to be unused
+RARE_INTEGER = int.from_bytes(os.urandom(7)) | 1 << 62  # as good as certain to be unused
 
 
 def lanes_with_nan(op: Reduction, backend: Backend, x: Any, where: Any) -> tuple[Any, ...] | None:
@@ -31,18 +31,18 @@ def select_without_masks(op: Reduction, backend: Backend, x: Any, where: Any) ->
         return op.select(backend, xp.where(where, x, formula.nodata), None, False)
     if (nan := missing_value(dtype)) is not None:
         skipping = op.replace(skips_nan=True)
-        values, indices, _ = skipping.select(backend, xp.where(where, x, nan), None, False)
+        (values, *indices), _ = skipping.select(backend, xp.where(where, x, nan), None, False)
         if found := lanes_with_nan(op, backend, x, where):
             values = xp.where(found[0], nan, values)
-            indices = None if indices is None else xp.where(found[0], found[1], indices)
-        return values, indices, None
+            indices = [xp.where(found[0], found[1], own) for own in indices]
+        return (values, *indices), None
 
     wide = dtype if dtype.itemsize == 8 else np.dtype(f"i{2 * dtype.itemsize}")
-    marker = wide.type(_RARE_INTEGER if wide == dtype else np.iinfo(wide).max)
+    marker = wide.type(RARE_INTEGER if wide == dtype else np.iinfo(wide).max)
     marked = xp.where(where, xp.astype(x, wide), marker)
-    values, indices, _ = op.replace(nodata=int(marker)).select(backend, marked, None, False)
+    (values, *indices), _ = op.replace(nodata=int(marker)).select(backend, marked, None, False)
     if formula.picks_integers:
         if backend.download(xp.equal(values, marker)).any():
             raise no_marker(dtype)
         values = xp.astype(values, dtype)
-    return values, indices, None
+    return (values, *indices), None

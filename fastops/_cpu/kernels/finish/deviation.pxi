@@ -3,27 +3,44 @@
 # Floats fold about the rounded median, as `abs(x - median(x))` does. Integers and times fold about
 # their two middle values, which no item lies between; adding half their gap back is exact.
 #
-# Needs load/encode, finish/ranks, finish/decode, finish/interpolate.
+# Needs memory, load/encode, finish/ranks, finish/decode, finish/interpolate.
 
-ctypedef struct Centres:  # the two middle keys of each lane
+ctypedef struct Centres:  # the two middle keys of each lane, or for floats twice the median's
     key_t* lower
     key_t* upper
     real_t* value  # floats only
 
 
+cdef Centres take_centres(Scratch owner, intp lanes) except *:
+    return Centres(
+        owner.take_keys(lanes), owner.take_keys(lanes), <real_t*>owner.take(lanes, sizeof(real_t))
+    )
+
+
+cdef inline void set_centre(
+    Encoding code, key_t lower, key_t upper, Centres centres, intp lane
+) noexcept nogil:
+    cdef double middle
+    cdef key_t bits
+    if code.kind == FLOAT:
+        middle = midpoint(float_value(lower, code.infinity), float_value(upper, code.infinity))
+        bits = magnitude_bits(<real_t>middle, code.infinity)
+        lower = upper = -bits if middle < 0 else bits
+        centres.value[lane] = float_value(lower, code.infinity)
+    centres.lower[lane], centres.upper[lane] = lower, upper
+
+
 cdef void set_centres(
     const Encoding* code, const Pairs* pairs, intp lanes, const Centres* centres
 ) noexcept nogil:
-    cdef key_t bits
-    memcpy(centres.lower, pairs.lower, lanes * KEY_BYTES)
-    memcpy(centres.upper, pairs.upper, lanes * KEY_BYTES)
-    if code.kind == FLOAT:
-        interpolate_floats(code.infinity, pairs[0], lanes, centres.lower)
-        for lane in range(lanes):
-            bits = centres.lower[lane]
-            centres.value[lane] = float_value(
-                -(bits & KEY_MAX) if bits < 0 else bits, code.infinity
-            )
+    set_all_centres(code[0], pairs[0], lanes, centres[0])
+
+
+cdef inline void set_all_centres(
+    Encoding code, Pairs pairs, intp lanes, Centres centres
+) noexcept nogil:
+    for lane in range(lanes):
+        set_centre(code, pairs.lower[lane], pairs.upper[lane], centres, lane)
 
 
 cdef inline real_t headroom(real_t centre) noexcept nogil:

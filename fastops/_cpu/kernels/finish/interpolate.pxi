@@ -27,6 +27,13 @@ cdef void interpolate_floats(key_t infinity, Pairs pairs, intp count, key_t* out
         out[i] = float_bits(<real_t>float_between(infinity, pairs, i), infinity)
 
 
+cdef void pick_floats(key_t infinity, const key_t* keys, intp count, key_t* out) noexcept nogil:
+    cdef key_t key
+    for i in range(count):
+        key = <key_t>(-<ukey_t>keys[i]) | KEY_MIN if keys[i] < 0 else keys[i]
+        out[i] = infinity | infinity >> 1 if (key == KEY_MAX) | (key == KEY_MIN) else key
+
+
 cdef void interpolate_widened(key_t infinity, Pairs pairs, intp count, double* out) noexcept nogil:
     """Where NumPy gives float64 for narrower floats."""
     cdef double value
@@ -101,6 +108,8 @@ cdef void interpolate(
 ) noexcept nogil:
     if code.kind == FLOAT and result_size > KEY_BYTES:
         interpolate_widened(code.infinity, pairs[0], count, <double*>out)
+    elif code.kind == FLOAT and picks:
+        pick_floats(code.infinity, pairs.lower, count, <key_t*>out)
     elif code.kind == FLOAT:
         interpolate_floats(code.infinity, pairs[0], count, <key_t*>out)
     elif KEY_BYTES == 8 and code.kind == TIME:

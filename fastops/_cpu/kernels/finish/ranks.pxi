@@ -48,6 +48,20 @@ cdef inline void locate(
     pairs.weight[index] = weight
 
 
+ctypedef struct Ranks:
+    intp lower
+    intp upper
+
+
+cdef inline Ranks ranks_of(const Method* method, intp count, double q) noexcept nogil:
+    cdef Ranks ranks = Ranks(0, 0)
+    cdef double weight = 0
+    locate(
+        method[0], method.snaps, count, q, Pairs(&ranks.lower, &ranks.upper, &weight, NULL, NULL), 0
+    )
+    return ranks
+
+
 cdef inline void locate_grid(
     Method method, bint snaps, const double* qs, intp q_count, const double* counts, intp lanes,
     Pairs pairs,

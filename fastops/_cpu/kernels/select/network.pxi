@@ -113,6 +113,16 @@ cdef void merge(vec* bundle, intp size, intp first, intp last, bint mirrored) no
         start += step
 
 
+cdef inline void sort_bitonic(vec* bundle, intp size, intp first, intp last) noexcept nogil:
+    """`merge` of bitonic rows, from four of them."""
+    if size == 4:
+        merge_pass(bundle, 1, 4, False)
+    elif size == 8:
+        merge_pass(bundle, 1, 8, False)
+    else:
+        merge(bundle, size, first, last, False)
+
+
 cdef inline intp bundle_rows(intp rows) noexcept nogil:
     """The height of a bundle for so many rows. Those beyond them must hold KEY_MAX, and keep it."""
     cdef intp size = 4

@@ -24,5 +24,5 @@ cdef inline void sort_sample(
 
 
 cdef inline double sample_margin(double size, double fraction, double deviations) noexcept nogil:
-    """How far from its expected place in a sample a quanbundle may lie."""
+    """How far from its expected place in a sample a quantile may lie."""
     return deviations * sqrt(size * fraction * (1 - fraction)) + deviations * deviations / 4

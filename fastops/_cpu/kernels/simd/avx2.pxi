@@ -1,7 +1,7 @@
 # The vector primitives on x86-64-v3. baseline.pxi says what each one does.
 # Tests of KEY_BYTES are constant, so each function compiles to one branch.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 cdef extern from "immintrin.h" nogil:
@@ -17,6 +17,9 @@ cdef extern from "immintrin.h" nogil:
         _MM_HINT_T0
     void _mm_prefetch(const char*, int)
     int _mm_popcnt_u32(uint32_t)
+    int _mm_popcnt_u64(uint64_t)
+    int _tzcnt_u64(uint64_t)
+    uint64_t _pdep_u64(uint64_t, uint64_t)
 
     __m128i _mm_cvtsi32_si128(int)
     __m128i _mm_loadl_epi64(const __m128i*)
@@ -285,3 +288,11 @@ cdef inline key_t* store_chosen(key_t* target, flags chosen, vec v) noexcept nog
         order = _mm256_cvtepu8_epi32(_mm_loadl_epi64(<const __m128i*>COMPRESS_ORDER[bits]))
         store(target, _mm256_permutevar8x32_epi32(v, order))
     return target + _mm_popcnt_u32(bits)
+
+
+cdef inline int count_bits(uint64_t word) noexcept nogil:
+    return _mm_popcnt_u64(word)
+
+
+cdef inline int nth_bit(uint64_t word, int n) noexcept nogil:
+    return _tzcnt_u64(_pdep_u64(1ULL << n, word))

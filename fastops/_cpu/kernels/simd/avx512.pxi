@@ -1,7 +1,7 @@
 # The vector primitives on x86-64-v4. baseline.pxi says what each one does.
 # Tests of KEY_BYTES are constant, so each function compiles to one branch.
 
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 cdef extern from "immintrin.h" nogil:
     ctypedef struct vec "__m512i":
@@ -14,6 +14,9 @@ cdef extern from "immintrin.h" nogil:
         _MM_HINT_T0
     void _mm_prefetch(const char*, int)
     int _mm_popcnt_u32(uint32_t)
+    int _mm_popcnt_u64(uint64_t)
+    int _tzcnt_u64(uint64_t)
+    uint64_t _pdep_u64(uint64_t, uint64_t)
 
     __m128i _mm_loadl_epi64(const __m128i*)
     __m128i _mm_loadu_si128(const __m128i*)
@@ -245,3 +248,11 @@ cdef inline key_t* store_chosen(key_t* target, flags chosen, vec v) noexcept nog
     else:
         store(target, _mm512_mask_compress_epi64(v, chosen, v))
     return target + count_flags(chosen)
+
+
+cdef inline int count_bits(uint64_t word) noexcept nogil:
+    return _mm_popcnt_u64(word)
+
+
+cdef inline int nth_bit(uint64_t word, int n) noexcept nogil:
+    return _tzcnt_u64(_pdep_u64(1ULL << n, word))

@@ -2,6 +2,7 @@
 # WIDTH keys in numbered slots. Arithmetic uses the vector types of GCC and Clang, which become
 # SSE2 on x86-64 and NEON on Arm.
 
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 cdef extern from * nogil:
@@ -15,6 +16,8 @@ cdef extern from * nogil:
     vec _less "FASTOPS_LESS"(vec, vec)
     vec _equal "FASTOPS_EQUAL"(vec, vec)
     void __builtin_prefetch(const void*)
+    int __builtin_popcountll(uint64_t)
+    int __builtin_ctzll(uint64_t)
 
 ctypedef vec flags  # all ones in the chosen slots
 
@@ -160,3 +163,20 @@ cdef inline key_t* store_chosen(key_t* target, flags chosen, vec v) noexcept nog
         target[0] = keys[i]
         target -= steps[i]
     return target
+
+
+cdef inline int count_bits(uint64_t word) noexcept nogil:
+    return __builtin_popcountll(word)
+
+
+cdef inline int nth_bit(uint64_t word, int n) noexcept nogil:
+    """The place of the set bit that has n others below it."""
+    cdef uint64_t ones = 0x0101010101010101ULL
+    cdef uint64_t sums = word - (word >> 1 & 0x55 * ones)
+    sums = (sums & 0x33 * ones) + (sums >> 2 & 0x33 * ones)
+    sums = ((sums + (sums >> 4)) & 0x0F * ones) * ones  # each byte counts the bits up to its end
+    cdef int skipped = __builtin_ctzll((sums + (127 - n) * ones) & 0x80 * ones) - 7
+    word >>= skipped
+    for _ in range(n - (sums << 8 >> skipped & 0xFF)):
+        word &= word - 1
+    return skipped + __builtin_ctzll(word)

@@ -77,6 +77,10 @@ cdef bint shares_passes(const Job* job, int threads) noexcept:
     return items > MAX_SLICE_ITEMS or together < divide_up(groups, threads) * items
 
 
+cdef inline intp scratch_budget(intp items, const Encoding* code) noexcept:
+    return clamp(items // 11 * code.itemsize, LIMITS.scratch_bytes, MAX_SCRATCH)
+
+
 cdef int run_job(Job* job, cnp.ndarray qs) except -1:
     cdef intp lanes = job.source.lanes.size, length = job.source.positions.size, only_q = 0
     cdef intp items = lanes * length
@@ -85,7 +89,7 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
     if job.q_count > 1 and strategy != SHORT and not wants_full_sort(job):
         q_order = cnp.PyArray_ArgSort(cnp.PyArray_Ravel(qs, cnp.NPY_CORDER), 0, cnp.NPY_QUICKSORT)
         job.q_order = <intp*>cnp.PyArray_BYTES(q_order)
-    job.budget = clamp(items // 11 * job.source.code.itemsize, LIMITS.scratch_bytes, MAX_SCRATCH)
+    job.budget = scratch_budget(items, &job.source.code)
     if items + lanes * job.q_count < GIL_FREE_ITEMS:
         new_selector(job, strategy).reduce(0, lanes)
         return 0

@@ -11,7 +11,7 @@ ctypedef struct Formula:  # the part of a call that can be prepared once
     Method method
     bint picks  # results are items, never values between them
     bint deviates  # the median absolute deviation
-    double scale
+    double scale  # or, in a test for outliers, the most MADs from the median
     int part
     intp result_size  # bytes
 
@@ -40,15 +40,11 @@ cdef enum:
 
 
 cdef Pairs take_pairs(Scratch owner, intp count) except *:
+    """Whole vectors of keys may be written."""
     return Pairs(
         <intp*>owner.take(count, sizeof(intp)), <intp*>owner.take(count, sizeof(intp)),
-        <double*>owner.take(count, sizeof(double)), owner.take_keys(count), owner.take_keys(count),
-    )
-
-
-cdef Centres take_centres(Scratch owner, intp lanes) except *:
-    return Centres(
-        owner.take_keys(lanes), owner.take_keys(lanes), <real_t*>owner.take(lanes, sizeof(real_t))
+        <double*>owner.take(count, sizeof(double)), owner.take_keys(count + WIDTH),
+        owner.take_keys(count + WIDTH),
     )
 
 
@@ -121,7 +117,9 @@ cdef class Selector(Scratch):
                 )
                 self.select(q_count)
                 if job.is_empty != NULL:
-                    self.mark_empty()
+                    mark_absent(
+                        job.formula.code, self.pairs.lower, self.lanes, job.is_empty + start
+                    )
                 self.finish(first_q, q_count)
                 first_q += q_count
             if job.indices != NULL and not job.failure:
@@ -135,12 +133,10 @@ cdef class Selector(Scratch):
         return self.job.failure != NO_FAILURE
 
     @cython.final
-    cdef void mark_empty(self) noexcept nogil:
-        cdef uint8_t* is_empty = self.job.is_empty + self.first
-        cdef const key_t* keys = self.pairs.lower
-        cdef Encoding code = self.job.formula.code
-        for lane in range(self.lanes):
-            is_empty[lane] = is_absent(keys[lane], code)
+    cdef void write_deviations(self, intp lanes, char* out) noexcept nogil:
+        cdef const Formula* formula = self.job.formula
+        if not finish_deviations(formula.code, self.centres, self.pairs, lanes, formula.scale, out):
+            self.job.failure = self.job.failure or TIME_OVERFLOW
 
     @cython.final
     cdef void finish(self, intp first_q, intp q_count) noexcept nogil:
@@ -152,10 +148,7 @@ cdef class Selector(Scratch):
             set_centres(&formula.code, &self.pairs, self.lanes, &self.centres)
             self.refold()
             self.select(1)
-            if not finish_deviations(
-                formula.code, self.centres, self.pairs, self.lanes, formula.scale, out
-            ) and not self.job.failure:
-                self.job.failure = TIME_OVERFLOW
+            self.write_deviations(self.lanes, out)
         elif q_count == 1 or self.lanes == all_lanes:
             write_part(formula, self.pairs, count, out)
         else:
@@ -185,9 +178,11 @@ cdef inline intp slice_size(intp units, intp unit_keys, int threads) noexcept no
     return min(LIMITS.slice_bytes // (KEY_BYTES * unit_keys), units // (4 * threads)) + 1
 
 
-cdef inline double lane_count(intp present, bint has_nan) noexcept nogil:
-    """With a count of 1, every quantile is the smallest key: the marker of a lane's trouble."""
-    return 1 if has_nan else max(present, 1)
+cdef inline void mark_absent(
+    Encoding code, const key_t* keys, intp count, uint8_t* is_empty
+) noexcept nogil:
+    for i in range(count):
+        is_empty[i] = is_absent(keys[i], code)
 
 
 cdef int raise_for(Failure failure, const Formula* formula) except -1:

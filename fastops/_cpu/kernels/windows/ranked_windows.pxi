@@ -1,0 +1,193 @@
+# Any window: long, of any shape, or with bounds of its own for each output.
+#
+# 1. Rank all the keys of a lane's tile, by one sort.
+# 2. Slide along each line, with the ranks in the window as a set. A step adds and removes one for
+#    each run of the window's shape.
+# 3. Look up the members of the wanted ranks.
+# 4. For a deviation: the k + 1 keys nearest the median are neighbours in the set. Gallop from
+#    where the last window had the first of them.
+#
+# Needs memory, limits, select/ranking, select/rank_set, finish/ranks, finish/deviation,
+# windows/tiles, windows/slider.
+
+cdef enum:
+    LINE_BATCH = 256
+    UNBROKEN_BATCHES = 256  # between looks for Ctrl-C
+
+ctypedef struct Window:
+    RankSet members
+    Ranking ranking
+    intp present
+    intp nans
+    Cursor quantile
+    Cursor nearest_first  # of step 4, like the next two
+    Cursor nearest_last
+    intp farther_below  # the keys below those nearest
+
+
+cdef inline void change_window(
+    Window* window, intp place, int change, int levels, bint deviates
+) noexcept nogil:
+    cdef intp rank = window.ranking.ranks[place]
+    change_set(&window.members, levels, rank, change)
+    window.present += change * (rank < window.ranking.present)
+    window.quantile.below += change * (rank < window.quantile.start)
+    if deviates:
+        window.nearest_first.below += change * (rank < window.nearest_first.start)
+        window.nearest_last.below += change * (rank < window.nearest_last.start)
+    else:
+        window.nans += change * (rank < window.ranking.nans)
+
+
+cdef inline key_t key_of_rank(Window* window, Cursor* cursor, intp rank) noexcept nogil:
+    return <key_t>window.ranking.ordered[nth_member(&window.members, cursor, rank)]
+
+
+cdef inline key_t deviation_of_rank(
+    Window* window, Cursor* cursor, intp rank, const Encoding* code, Centres centre
+) noexcept nogil:
+    cdef key_t key = key_of_rank(window, cursor, rank)
+    fold(code[0], &key, 1, centre, 0, 0)
+    return key
+
+
+cdef inline void find_nearest(
+    Window* window, const Encoding* code, Centres centre, Pairs pairs, intp i
+) noexcept nogil:
+    """Step 4. A start is too low if the key after its run is nearer than its own first one."""
+    cdef intp k = pairs.lower_rank[i], low = 0, high = window.present - 1 - k, stride = 1
+    cdef intp start = window.farther_below
+    cdef key_t first, beyond  # deviations at the two ends of a run that is one longer
+    cdef key_t before = KEY_MAX, after = KEY_MAX, lowest = KEY_MIN, highest = KEY_MIN
+    while low < high:
+        start = clamp(start, low, high - 1)
+        first = deviation_of_rank(window, &window.nearest_first, start, code, centre)
+        beyond = deviation_of_rank(window, &window.nearest_last, start + k + 1, code, centre)
+        if beyond < first:
+            low, before, highest = start + 1, first, beyond
+            start = min(start + stride, (low + high) // 2)
+        else:
+            high, lowest, after = start, first, beyond
+            start = max(start - stride, (low + high) // 2)
+        stride *= 2 if stride < window.present else 1
+    if low == 0:
+        highest = deviation_of_rank(window, &window.nearest_last, k, code, centre)
+    if low == window.present - 1 - k:
+        lowest = deviation_of_rank(window, &window.nearest_first, low, code, centre)
+    window.farther_below, pairs.lower[i] = low, max(lowest, highest)
+    pairs.upper[i] = min(before, after) if pairs.upper_rank[i] > k else pairs.lower[i]
+
+
+@cython.final
+cdef class RankedWindows(Slider):
+    cdef Window window
+    cdef intp start, stop  # of a bounded window, among the tile's keys
+
+    cdef int allocate(self, Sliding* sliding) except -1:
+        cdef intp keys = sliding.grid.steps[0]
+        if keys >= 0xFFFFFFFF:
+            raise ValueError("a window and its neighbours must have fewer than 2**32 items")
+        self.prepare_to_slide(sliding, LINE_BATCH, sliding.grid.tile_keys)
+        self.window.ranking.ranks = <uint32_t*>self.take(keys, 4)
+        self.window.ranking.ordered = <uint64_t*>self.take(keys, 8)
+        self.window.members = take_rank_set(self, keys, LIMITS.longest_walk * sliding.run_count)
+        return 0
+
+    cdef void reduce(self, intp start, intp stop) noexcept nogil:
+        cdef const Grid* grid = self.grid
+        cdef intp keys, lines
+        for index in range(start, stop):
+            self.load_tile(index, self.keys)
+            keys, lines = 1, count_lines(grid, self.tile) // self.tile[0].count
+            for number in range(1, grid.last + 1):
+                keys += (self.tile[number].extent - 1) * grid.steps[number]
+            for lane in range(self.tile[0].count):
+                rank_keys(
+                    &self.job.source.code, self.keys + lane * grid.steps[0], keys,
+                    &self.window.ranking,
+                )
+                for number in range(lane * lines, (lane + 1) * lines):
+                    line = find_line(grid, self.tile, number)
+                    for q in range(self.job.q_count):
+                        if keys > LIMITS.unbroken_keys // 64 and self.is_interrupted():
+                            return
+                        self.slide(q, line, line.corner - lane * grid.steps[0])
+
+    cdef void slide(self, intp q, Line line, intp corner) noexcept nogil:
+        """`corner` is the line's, among the keys of its lane."""
+        cdef Stretch along = self.tile[self.grid.last]
+        cdef Window* window = &self.window
+        cdef const key_t* own = self.keys + line.corner + self.sliding.own
+        clear_set(&window.members, window.ranking.present)
+        window.quantile = window.nearest_first = window.nearest_last = Cursor(0, 0)
+        window.present = window.nans = window.farther_below = self.start = self.stop = 0
+        if self.grid.is_bounded:
+            own = self.keys + line.corner + self.grid.axes[1].first + along.start - along.low
+        for batch in range(divide_up(along.count, LINE_BATCH)):
+            if batch % UNBROKEN_BATCHES == UNBROKEN_BATCHES - 1 and self.is_interrupted():
+                return
+            done = batch * LINE_BATCH
+            self.lanes = min(<intp>LINE_BATCH, along.count - done)
+            if self.job.formula.deviates:
+                self.select_batch(q, corner, done, window.members.levels, True)
+            elif window.members.levels:
+                self.select_batch(q, corner, done, window.members.levels, False)
+            else:
+                self.select_batch(q, corner, done, 0, False)
+            self.finish_line(q, line.row, along.start + done, self.lanes, own + done, False)
+
+    cdef inline void step(
+        self, Window* window, intp corner, intp output, int levels, bint deviates
+    ) noexcept nogil:
+        """Step 2."""
+        cdef intp start, stop, low = self.tile[1].low
+        if self.grid.is_bounded:
+            start, stop = bounds_of(self.grid, self.tile[1].start + output)
+            start, stop = start - low, max(start, stop) - low
+            for place in range(self.stop, stop):
+                change_window(window, place, 1, levels, deviates)
+            for place in range(start, self.start):
+                change_window(window, place, 1, levels, deviates)
+            for place in range(self.start, start):
+                change_window(window, place, -1, levels, deviates)
+            for place in range(stop, self.stop):
+                change_window(window, place, -1, levels, deviates)
+            self.start, self.stop = start, stop
+        elif output == 0:
+            for run in self.sliding.runs[:self.sliding.run_count]:
+                for place in range(corner + run.start, corner + run.start + run.length):
+                    change_window(window, place, 1, levels, deviates)
+        else:
+            for run in self.sliding.runs[:self.sliding.run_count]:
+                start = corner + output - 1 + run.start
+                change_window(window, start, -1, levels, deviates)
+                change_window(window, start + run.length, 1, levels, deviates)
+
+    cdef inline void select_batch(
+        self, intp q, intp corner, intp done, int levels, bint deviates
+    ) noexcept nogil:
+        """The last two arguments are constants. A copy of the window can stay in registers."""
+        cdef const Encoding* code = &self.job.formula.code
+        cdef Method method = self.job.formula.method
+        cdef Window window = self.window
+        cdef Pairs pairs = self.pairs
+        cdef Centres centre
+        cdef intp min_count = self.sliding.min_count
+        cdef double fraction = self.job.qs[q]
+        for i in range(self.lanes):
+            self.step(&window, corner, done + i, levels, deviates)
+            locate(method, method.snaps, max(window.present, 1), fraction, pairs, i)
+            self.is_empty[i] = window.present < min_count
+            if window.present < min_count or window.nans:
+                pairs.lower[i] = pairs.upper[i] = KEY_MAX if self.is_empty[i] else KEY_MIN
+            else:
+                pairs.lower[i] = key_of_rank(&window, &window.quantile, pairs.lower_rank[i])
+                pairs.upper[i] = key_of_rank(&window, &window.quantile, pairs.upper_rank[i])
+            if deviates:
+                centre = Centres(
+                    self.centres.lower + i, self.centres.upper + i, self.centres.value + i
+                )
+                set_centre(code[0], pairs.lower[i], pairs.upper[i], centre, 0)
+                if window.present >= min_count:
+                    find_nearest(&window, code, centre, pairs, i)
+        self.window = window
