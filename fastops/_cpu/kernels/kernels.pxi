@@ -68,8 +68,8 @@ include "finish/deviation.pxi"
 include "finish/outliers.pxi"
 
 # The ways to put those three together, by the length of the lanes
-include "strategies/bundles.pxi"
 include "strategies/selector.pxi"
+include "strategies/bundles.pxi"
 include "strategies/short_lanes.pxi"
 include "strategies/medium_lanes.pxi"
 include "strategies/brackets.pxi"

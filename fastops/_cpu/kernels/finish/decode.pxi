@@ -9,12 +9,15 @@ cdef enum:
 
 cdef inline real_t float_value(key_t key, key_t infinity) noexcept nogil:
     """The float of a key; NaN for both markers."""
-    cdef key_t magnitude = <key_t>(-<ukey_t>key) if key < 0 else key
+    # KEY_MIN is its own negative, and as an unsigned number just above KEY_MAX.
+    cdef ukey_t magnitude = -<ukey_t>key if key < 0 else <ukey_t>key, bits
     cdef real_t value = 0
-    magnitude = KEY_MAX if key == KEY_MIN else magnitude
+    magnitude = min(magnitude, <ukey_t>KEY_MAX)
     if KEY_BYTES > 2:
-        memcpy(&value, &magnitude, KEY_BYTES)
-    elif infinity == BFLOAT_INFINITY:
+        bits = magnitude | <ukey_t>(key & KEY_MIN)
+        memcpy(&value, &bits, KEY_BYTES)
+        return value
+    if infinity == BFLOAT_INFINITY:
         value = float_from(<uint32_t>magnitude << 16)
     else:
         value = widen_half(magnitude)

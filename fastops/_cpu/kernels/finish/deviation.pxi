@@ -43,15 +43,28 @@ cdef inline void set_all_centres(
         set_centre(code, pairs.lower[lane], pairs.upper[lane], centres, lane)
 
 
+cdef inline bint is_moderate(real_t centre) noexcept nogil:
+    """Whether no finite item's distance from it can overflow."""
+    return fabs(centre) < (16 if KEY_BYTES == 2 else <real_t>1e30)
+
+
 cdef inline real_t headroom(real_t centre) noexcept nogil:
     """Deviations from a large centre are halved, which is exact, so that none overflows."""
-    return 0.5 if fabs(centre) >= 16 else 1.0
+    return 1.0 if is_moderate(centre) else 0.5
 
 
 cdef inline key_t fold_float(key_t key, real_t centre, key_t infinity) noexcept nogil:
     cdef real_t value = float_value(key, infinity), factor = headroom(centre)
     cdef real_t deviation = 0 if value == centre else value * factor - centre * factor
     return magnitude_bits(deviation, infinity) if deviation == deviation else KEY_MAX
+
+
+cdef void fold_moderate(
+    key_t infinity, key_t* keys, intp count, const real_t* centres
+) noexcept nogil:
+    """`fold_float` in a third of the steps. Absent keys become some NaN, which still sorts last."""
+    for i in range(count):
+        keys[i] = magnitude_bits(float_value(keys[i], infinity) - centres[i], infinity)
 
 
 cdef inline key_t fold_integer(key_t key, key_t lower, key_t upper, Encoding code) noexcept nogil:

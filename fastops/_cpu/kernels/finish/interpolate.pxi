@@ -27,6 +27,16 @@ cdef void interpolate_floats(key_t infinity, Pairs pairs, intp count, key_t* out
         out[i] = float_bits(<real_t>float_between(infinity, pairs, i), infinity)
 
 
+cdef void halve_floats(key_t infinity, Pairs pairs, intp count, key_t* out) noexcept nogil:
+    for i in range(count):
+        out[i] = float_bits(
+            <real_t>midpoint(
+                float_value(pairs.lower[i], infinity), float_value(pairs.upper[i], infinity)
+            ),
+            infinity,
+        )
+
+
 cdef void pick_floats(key_t infinity, const key_t* keys, intp count, key_t* out) noexcept nogil:
     cdef key_t key
     for i in range(count):
@@ -104,17 +114,25 @@ cdef void interpolate_times(Encoding code, Pairs pairs, intp count, key_t* out) 
 
 
 cdef void interpolate(
-    const Encoding* code, bint picks, intp result_size, const Pairs* pairs, intp count, char* out
+    const Encoding* code, Blend blend, bint picks, intp result_size, const Pairs* pairs, intp count,
+    char* out,
 ) noexcept nogil:
-    if code.kind == FLOAT and result_size > KEY_BYTES:
-        interpolate_widened(code.infinity, pairs[0], count, <double*>out)
-    elif code.kind == FLOAT and picks:
+    """`picks` says that results are items."""
+    cdef bint is_like_items = code.kind == FLOAT and result_size == KEY_BYTES
+    if is_like_items and (picks or blend == PICKED):
         pick_floats(code.infinity, pairs.lower, count, <key_t*>out)
-    elif code.kind == FLOAT:
-        interpolate_floats(code.infinity, pairs[0], count, <key_t*>out)
-    elif KEY_BYTES == 8 and code.kind == TIME:
-        interpolate_times(code[0], pairs[0], count, <key_t*>out)
-    elif picks:
+    elif is_like_items and blend == HALFWAY:
+        halve_floats(code.infinity, pairs[0], count, <key_t*>out)
+    elif picks and code.kind == INTEGER:
         pick_integers(code[0], pairs.lower, count, out)
     else:
-        interpolate_integers(code[0], pairs[0], count, <double*>out)
+        if blend != WEIGHTED:
+            fill_weights(pairs[0], count, 0.5)
+        if is_like_items:
+            interpolate_floats(code.infinity, pairs[0], count, <key_t*>out)
+        elif code.kind == FLOAT:
+            interpolate_widened(code.infinity, pairs[0], count, <double*>out)
+        elif KEY_BYTES == 8 and code.kind == TIME:
+            interpolate_times(code[0], pairs[0], count, <key_t*>out)
+        else:
+            interpolate_integers(code[0], pairs[0], count, <double*>out)

@@ -2,13 +2,18 @@
 #
 # Needs load/encode, finish/ranks, finish/decode, finish/interpolate, finish/deviation.
 
+cdef inline double difference(key_t a, key_t b, Encoding code) noexcept nogil:
+    cdef ukey_t gap = <ukey_t>reopen_hole(max(a, b), code) - <ukey_t>reopen_hole(min(a, b), code)
+    return <double>gap if a >= b else -<double>gap
+
+
 cdef void replace_outliers(
     Encoding code, Centres centres, Pairs pairs, const key_t* own, intp count, double mads,
     uint8_t* is_outlier,
 ) noexcept nogil:
-    """`pairs` has the two middle deviations, and gets the keys that each result lies between."""
-    cdef double value, centre, factor, spread, distance, gap
-    cdef key_t bits
+    """`pairs` has the two middle deviations, and gets the two middle keys of each result."""
+    cdef double value, centre, factor, spread, distance
+    cdef key_t lower, upper
     if code.kind == FLOAT:
         for i in range(count):
             value, centre = float_value(own[i], code.infinity), centres.value[i]
@@ -20,19 +25,13 @@ cdef void replace_outliers(
             spread = float_value(magnitude_bits(<real_t>spread, code.infinity), code.infinity)
             is_outlier[i] = fabs(value * factor - centre * factor) > mads * spread
     else:
-        for i in range(count):  # each deviation lacks half of the gap between the middle values
-            gap = 0.5 * <ukey_t>(
-                <ukey_t>reopen_hole(centres.upper[i], code)
-                - <ukey_t>reopen_hole(centres.lower[i], code)
-            )
-            spread = 0.5 * <ukey_t>(pairs.lower[i] ^ KEY_MIN)
-            spread += 0.5 * <ukey_t>(pairs.upper[i] ^ KEY_MIN)
-            bits = fold_integer(own[i], centres.lower[i], centres.upper[i], code)
-            distance = <ukey_t>(bits ^ KEY_MIN) + gap
-            is_outlier[i] = (distance > mads * (spread + gap)) & (not is_absent(own[i], code))
+        for i in range(count):  # these are all doubled
+            lower, upper = centres.lower[i], centres.upper[i]
+            distance = fabs(difference(own[i], lower, code) + difference(own[i], upper, code))
+            spread = <double><ukey_t>(pairs.lower[i] ^ KEY_MIN) + <ukey_t>(pairs.upper[i] ^ KEY_MIN)
+            is_outlier[i] = distance > mads * (spread + difference(upper, lower, code))
+            is_outlier[i] &= not (is_absent(own[i], code) | is_absent(lower, code))
     for i in range(count):
         pairs.lower[i] = centres.lower[i] if is_outlier[i] else own[i]
     for i in range(count):
         pairs.upper[i] = centres.upper[i] if is_outlier[i] else own[i]
-    for i in range(count):
-        pairs.weight[i] = 0.5

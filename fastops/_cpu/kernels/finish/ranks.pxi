@@ -19,6 +19,29 @@ ctypedef struct Pairs:  # one entry for each quantile of each lane, with lanes i
     key_t* upper
 
 
+cdef enum Blend:  # how the two keys of each pair make a result
+    WEIGHTED
+    HALFWAY  # the weights are left out, here and in the next
+    PICKED  # both keys are the same
+
+
+cdef inline Pairs pairs_from(Pairs pairs, intp first) noexcept nogil:
+    return Pairs(
+        pairs.lower_rank + first, pairs.upper_rank + first, pairs.weight + first,
+        pairs.lower + first, pairs.upper + first,
+    )
+
+
+cdef inline bint is_median(const Method* method, double q) noexcept nogil:
+    """Whether the ranks of n values are (n - 1) // 2 and n // 2, and the result lies halfway."""
+    return q == 0.5 and method.shift == 1 and not method.snaps
+
+
+cdef inline void fill_weights(Pairs pairs, intp count, double weight) noexcept nogil:
+    for i in range(count):
+        pairs.weight[i] = weight
+
+
 cdef inline int64_t bits_of(double value) noexcept nogil:
     cdef int64_t bits = 0
     memcpy(&bits, &value, 8)

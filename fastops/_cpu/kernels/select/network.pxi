@@ -53,13 +53,40 @@ cdef inline void sort_bitonic_rows(vec* v, int rows) noexcept nogil:
     bitonic_level(v, rows, 1)
 
 
-cdef inline void sort_block(const key_t* source, intp pitch, int rows, vec* bundle) noexcept nogil:
+cdef inline void sort_block(
+    const key_t* source, const intp* offsets, int rows, vec* bundle
+) noexcept nogil:
     cdef vec v[BLOCK_ROWS]
     for row in range(rows):
-        v[row] = load(source + row * pitch)
+        v[row] = load(source + offsets[row])
     sort_rows(v, rows)
     for row in range(rows):
         bundle[row] = v[row]
+
+
+cdef inline void sort_one_of_four(
+    const key_t* source, const intp* offsets, intp rows, int most, vec* bundle
+) noexcept nogil:
+    if rows == most:
+        sort_block(source, offsets, most, bundle)
+    elif rows == most - 1:
+        sort_block(source, offsets, most - 1, bundle)
+    elif rows == most - 2:
+        sort_block(source, offsets, most - 2, bundle)
+    else:
+        sort_block(source, offsets, most - 3, bundle)
+
+
+cdef void sort_few(const key_t* source, const intp* offsets, intp rows, vec* bundle) noexcept nogil:
+    """Each size up to BLOCK_ROWS has a network of its own."""
+    if rows > 12:
+        sort_one_of_four(source, offsets, rows, 16, bundle)
+    elif rows > 8:
+        sort_one_of_four(source, offsets, rows, 12, bundle)
+    elif rows > 4:
+        sort_one_of_four(source, offsets, rows, 8, bundle)
+    else:
+        sort_one_of_four(source, offsets, rows, 4, bundle)
 
 
 cdef inline void merge_pass(vec* bundle, intp step, int rows, bint mirrored) noexcept nogil:
@@ -132,24 +159,18 @@ cdef inline intp bundle_rows(intp rows) noexcept nogil:
 
 
 cdef void sort_bundle(
-    const key_t* source, intp pitch, intp rows, vec* bundle, intp first, intp last
+    const key_t* source, const intp* offsets, intp rows, vec* bundle, intp first, intp last
 ) noexcept nogil:
-    """Sort a multiple of four rows into a bundle, so far as to place rows first..last."""
+    """Sort the rows at some offsets into a bundle, so far as to place rows first..last."""
     cdef intp half, kept
-    if rows == 4:
-        sort_block(source, pitch, 4, bundle)
-    elif rows == 8:
-        sort_block(source, pitch, 8, bundle)
-    elif rows == 12:
-        sort_block(source, pitch, 12, bundle)
-    elif rows == BLOCK_ROWS:
-        sort_block(source, pitch, BLOCK_ROWS, bundle)
+    if rows <= BLOCK_ROWS:
+        sort_few(source, offsets, rows, bundle)
     else:
         half = bundle_rows(rows) // 2
         kept = clamp(bundle_rows(last + 1), BLOCK_ROWS, half)
-        sort_bundle(source, pitch, half, bundle, 0, kept - 1)
+        sort_bundle(source, offsets, half, bundle, 0, kept - 1)
         sort_bundle(
-            source + half * pitch, pitch, rows - half, bundle + half, 0, min(kept, rows - half) - 1
+            source, offsets + half, rows - half, bundle + half, 0, min(kept, rows - half) - 1
         )
         if last < kept:  # the smallest rows of the whole are among the smallest of each half
             for row in range(kept):

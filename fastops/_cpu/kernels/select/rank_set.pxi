@@ -11,7 +11,7 @@ cdef enum:
 
 ctypedef struct RankSet:
     uint64_t* words
-    uint32_t* totals[MAX_LEVELS]
+    uint32_t** totals  # for each level
     int levels
 
 ctypedef struct Cursor:
@@ -27,6 +27,7 @@ cdef RankSet take_rank_set(Scratch owner, intp ranks, intp longest_walk) except 
     """A search should pass about `longest_walk` words or blocks at most."""
     cdef RankSet members
     members.words, members.levels = <uint64_t*>owner.take(ranks // 64 + 1, 8), 0
+    members.totals = <uint32_t**>owner.take(MAX_LEVELS, sizeof(void*))
     while members.levels < MAX_LEVELS and ranks >> block_bits(members.levels - 1) > longest_walk:
         members.totals[members.levels] = <uint32_t*>owner.take(
             (ranks >> block_bits(members.levels)) + 1, 4
@@ -44,13 +45,13 @@ cdef inline void clear_set(const RankSet* members, intp last_rank) noexcept nogi
 cdef inline void change_set(
     const RankSet* members, int levels, intp rank, int change
 ) noexcept nogil:
-    """Add (1) or remove (-1). The last rank may be added many times, if it is never sought."""
+    """Add (1) or remove (-1). The last rank may come and go with 0, if it is never sought."""
     members.words[rank >> 6] ^= 1ULL << (rank & 63)
     for level in range(levels):
         members.totals[level][rank >> block_bits(level)] += change
 
 
-cdef Cursor walk_to(const RankSet* members, Cursor cursor, intp n) noexcept nogil:
+cdef Cursor walk_to(RankSet members, Cursor cursor, intp n) noexcept nogil:
     """Each step passes the largest aligned block that does not hold the n-th member."""
     cdef intp step, count, total
     while cursor.below > n:
@@ -77,5 +78,5 @@ cdef Cursor walk_to(const RankSet* members, Cursor cursor, intp n) noexcept nogi
 
 cdef inline intp nth_member(const RankSet* members, Cursor* cursor, intp n) noexcept nogil:
     if <size_t>(n - cursor.below) >= <size_t>count_bits(members.words[cursor.start >> 6]):
-        cursor[0] = walk_to(members, cursor[0], n)
+        cursor[0] = walk_to(members[0], cursor[0], n)
     return cursor.start + nth_bit(members.words[cursor.start >> 6], n - cursor.below)

@@ -1,128 +1,209 @@
-# A batch of short lanes, sorted side by side by the network. They come as the columns of a panel.
+# A batch of short lanes, sorted side by side by the network. Each position is a run of keys, with
+# one for each lane.
 #
-# Needs memory, load/encode, select/passes, select/network, finish/ranks, finish/deviation.
+# Needs memory, load/encode, select/passes, select/network, finish/ranks, finish/deviation,
+# strategies/selector.
 
 cdef enum:
-    BATCH_BUNDLE_KEYS = 12 * 1024 // KEY_BYTES  # sorted bundles stay in L1 until they are finished
+    BATCH_BUNDLE_KEYS = 16 * 1024 // KEY_BYTES  # sorted bundles stay in L1 until they are finished
     MAX_BUNDLE_BATCH = 256
+
+ctypedef struct Places:  # the two ranks of each slot, as keys
+    key_t* lower
+    key_t* upper
 
 ctypedef struct Bundles:
     vec* keys  # `height` rows for each WIDTH lanes
     intp length  # of a lane
-    intp rows  # of the panel, in which those beyond the length hold KEY_MAX
     intp height
     intp batch  # the most lanes
+    intp* offsets  # of each position's run
+    intp lanes
     key_t* present  # the keys of each lane that are not absent
-    int fewest  # of the counts in the batch
-    int most
-    intp first  # the rows that some lane's ranks may be in
-    intp last
+    key_t* counts  # as `lane_count` gives them
+    key_t fewest
+    key_t most
+    Places places
+    Ranks range  # of all the places
     Centres repeated  # a bundle's centres, once for each row
 
 
 cdef Bundles take_bundles(Scratch owner, intp length, intp lanes, bint deviates) except *:
     cdef Bundles bundles
     memset(&bundles, 0, sizeof(Bundles))
-    bundles.length, bundles.rows, bundles.height = length, round_up(length, 4), bundle_rows(length)
-    bundles.batch = clamp(BATCH_BUNDLE_KEYS // bundles.height, WIDTH, MAX_BUNDLE_BATCH) & -WIDTH
-    bundles.batch = min(bundles.batch, round_up(lanes, WIDTH))
-    bundles.keys = <vec*>owner.take_keys(bundles.height * bundles.batch)
-    bundles.present = owner.take_keys(bundles.batch)
+    bundles.length, bundles.height = length, bundle_rows(length)
+    cdef intp batch = clamp(BATCH_BUNDLE_KEYS // bundles.height, WIDTH, MAX_BUNDLE_BATCH) & -WIDTH
+    bundles.batch = batch = min(batch, round_up(lanes, WIDTH))
+    bundles.keys = <vec*>owner.take_keys(bundles.height * batch)
+    bundles.offsets = <intp*>owner.take(length, sizeof(intp))
+    bundles.present = owner.take_keys(4 * batch)
+    bundles.counts = bundles.present + batch
+    bundles.places = Places(bundles.present + 2 * batch, bundles.present + 3 * batch)
     if deviates:
         bundles.repeated = take_centres(owner, length * WIDTH)
-    for bundle in range(bundles.batch // WIDTH):
+    for bundle in range(batch // WIDTH):
         fill_keys(
-            <key_t*>(bundles.keys + bundle * bundles.height + bundles.rows),
-            (bundles.height - bundles.rows) * WIDTH, KEY_MAX,
+            <key_t*>(bundles.keys + bundle * bundles.height + length),
+            (bundles.height - length) * WIDTH, KEY_MAX,
         )
     return bundles
 
 
-cdef inline double lane_count(intp present, bint has_nan) noexcept nogil:
-    """With a count of 1, every quantile is the smallest key: the marker of a lane's trouble."""
-    return 1 if has_nan else max(present, 1)
+cdef inline void tally_columns(
+    const Bundles* bundles, const key_t* columns, bint may_miss, bint propagates_nan
+) noexcept nogil:
+    """The last two arguments are constants."""
+    cdef const intp* offsets = bundles.offsets
+    cdef key_t* present = bundles.present
+    cdef key_t* counts = bundles.counts
+    cdef intp rows = bundles.length
+    cdef vec count, least, v
+    for bundle in range(vectors(bundles.lanes)):
+        lane = bundle * WIDTH
+        count, least = splat(rows), splat(KEY_MAX)
+        for row in range(rows):
+            v = load(columns + offsets[row] + lane)
+            if may_miss:
+                count = decrement_where(equal(v, splat(KEY_MAX)), count)
+            if propagates_nan:
+                least = vmin(least, v)
+        store(present + lane, count)
+        store(counts + lane, where(equal(least, splat(KEY_MIN)), splat(1), vmax(count, splat(1))))
 
 
 cdef void count_columns(
-    Bundles* bundles, Encoding code, const key_t* columns, intp pitch, intp lanes, double* counts
+    Bundles* bundles, const key_t* columns, intp lanes, bint may_miss, bint propagates_nan
 ) noexcept nogil:
-    """`lane_count` for each column."""
-    cdef key_t counted[MAX_BUNDLE_BATCH]
-    cdef intp rows = bundles.length
-    cdef vec count, least, v
-    for bundle in range(vectors(lanes)):
-        lane = bundle * WIDTH
-        count, least = splat(rows), splat(KEY_MAX)
-        if code.may_miss or code.propagates_nan:
-            for row in range(rows):
-                v = load(columns + row * pitch + lane)
-                if code.may_miss:
-                    count = decrement_where(equal(v, splat(KEY_MAX)), count)
-                if code.propagates_nan:
-                    least = vmin(least, v)
-        store(bundles.present + lane, count)
-        store(counted + lane, where(equal(least, splat(KEY_MIN)), splat(1), vmax(count, splat(1))))
-    cdef key_t fewest = rows, most = 1
-    for lane in range(lanes):
-        counts[lane] = <int32_t>counted[lane]
-        fewest, most = min(fewest, counted[lane]), max(most, counted[lane])
+    cdef key_t fewest = bundles.length, most = 1
+    bundles.lanes = lanes
+    if not (may_miss or propagates_nan):
+        bundles.fewest = bundles.most = fewest
+        return
+    if propagates_nan:
+        tally_columns(bundles, columns, may_miss, True)
+    else:
+        tally_columns(bundles, columns, True, False)
+    for count in bundles.counts[:lanes]:
+        fewest, most = min(fewest, count), max(most, count)
     bundles.fewest, bundles.most = fewest, most
 
 
-cdef inline void bound_ranks(
-    Bundles* bundles, const Method* method, double least_q, double most_q
-) noexcept nogil:
-    bundles.first, bundles.last = 0, bundles.rows - 1
-    if bundles.rows > BLOCK_ROWS:
-        bundles.first = ranks_of(method, bundles.fewest, least_q).lower
-        bundles.last = ranks_of(method, bundles.most, most_q).upper
-
-
-cdef inline void sort_columns(
-    const Bundles* bundles, const key_t* columns, intp pitch, intp bundle, bint fully
-) noexcept nogil:
-    sort_bundle(
-        columns + bundle * WIDTH, pitch, bundles.rows, bundles.keys + bundle * bundles.height,
-        0 if fully else bundles.first, bundles.rows - 1 if fully else bundles.last,
+cdef inline Ranks rows_to_sort(const Bundles* bundles, const Job* job) noexcept nogil:
+    if bundles.length <= BLOCK_ROWS or job.formula.deviates:
+        return Ranks(0, bundles.length - 1)
+    return Ranks(
+        ranks_of(&job.formula.method, bundles.fewest, job.least_q).lower,
+        ranks_of(&job.formula.method, bundles.most, job.most_q).upper,
     )
 
 
-cdef inline void read_rows(const vec* bundle, intp lanes, Pairs pairs, intp first) noexcept nogil:
-    for lane in range(lanes):
-        pairs.lower[first + lane] = (<key_t*>(bundle + pairs.lower_rank[first + lane]))[lane]
-        pairs.upper[first + lane] = (<key_t*>(bundle + pairs.upper_rank[first + lane]))[lane]
+cdef inline void sort_columns(
+    const Bundles* bundles, const key_t* columns, intp bundle, Ranks rows
+) noexcept nogil:
+    cdef vec* keys = bundles.keys + bundle * bundles.height
+    columns += bundle * WIDTH
+    if bundles.length <= BLOCK_ROWS:
+        sort_few(columns, bundles.offsets, bundles.length, keys)
+    else:
+        sort_bundle(columns, bundles.offsets, bundles.length, keys, rows.lower, rows.upper)
 
 
-cdef void read_bundles(const Bundles* bundles, Pairs pairs, intp first, intp lanes) noexcept nogil:
-    """Fill the keys of pairs from `first` on. If all counts agree, it reads only their ranks."""
-    cdef const vec* keys = bundles.keys
-    cdef intp height = bundles.height, whole = lanes // WIDTH
-    cdef intp lower = pairs.lower_rank[first], upper = pairs.upper_rank[first]
-    if bundles.fewest == bundles.most:
-        for bundle in range(vectors(lanes)):
-            store(pairs.lower + first + bundle * WIDTH, keys[bundle * height + lower])
-            store(pairs.upper + first + bundle * WIDTH, keys[bundle * height + upper])
-        return
-    for bundle in range(whole):
-        read_rows(keys + bundle * height, WIDTH, pairs, first + bundle * WIDTH)
-    read_rows(keys + whole * height, lanes % WIDTH, pairs, first + whole * WIDTH)
+cdef inline Blend locate_slots(
+    const Formula* formula, double q, const key_t* counts, intp lanes, double* room, Pairs pairs,
+    Places places,
+) noexcept nogil:
+    """`locate_all`, for counts and ranks as narrow as keys."""
+    if is_median(&formula.method, q) and formula.part == VALUE:
+        for i in range(lanes):
+            places.lower[i] = (counts[i] - 1) >> 1
+        for i in range(lanes):
+            places.upper[i] = counts[i] >> 1
+        return HALFWAY
+    for i in range(lanes):
+        room[i] = <int32_t>counts[i]
+    locate_all(&formula.method, &q, 1, room, lanes, &pairs)
+    for i in range(lanes):
+        places.lower[i] = pairs.lower_rank[i]
+    for i in range(lanes):
+        places.upper[i] = pairs.upper_rank[i]
+    return WEIGHTED
+
+
+cdef Blend locate_in_bundles(
+    Bundles* bundles, const Formula* formula, double q, double* room, Pairs pairs
+) noexcept nogil:
+    cdef Ranks* ranks = &bundles.range
+    cdef double weight = 0
+    locate(
+        formula.method, formula.method.snaps, bundles.fewest, q,
+        Pairs(&ranks.lower, &ranks.upper, &weight, NULL, NULL), 0,
+    )
+    if bundles.fewest < bundles.most:
+        ranks.upper = ranks_of(&formula.method, bundles.most, q).upper
+        return locate_slots(formula, q, bundles.counts, bundles.lanes, room, pairs, bundles.places)
+    if formula.part == VALUE and (weight == 0.5 or ranks.lower == ranks.upper):
+        return HALFWAY if ranks.lower < ranks.upper else PICKED
+    fill_weights(pairs, bundles.lanes, weight)
+    return WEIGHTED
+
+
+cdef inline vec key_among(const vec* rows, intp first, intp last, vec ranks) noexcept nogil:
+    """From each slot, the row of its rank."""
+    cdef vec key = rows[first]
+    for row in range(first + 1, last + 1):
+        key = where(equal(ranks, splat(row)), rows[row], key)
+    return key
+
+
+cdef void read_bundles(const Bundles* bundles, Pairs pairs) noexcept nogil:
+    """Fill the keys of the pairs that were located last."""
+    cdef const vec* rows = bundles.keys
+    cdef Places places = bundles.places
+    cdef intp first = bundles.range.lower, last = bundles.range.upper, height = bundles.height
+    cdef intp lanes = bundles.lanes
+    cdef bint is_even = bundles.fewest == bundles.most
+    for bundle in range(vectors(lanes)):
+        lane = bundle * WIDTH
+        if is_even:
+            store(pairs.lower + lane, rows[first])
+            store(pairs.upper + lane, rows[last])
+        elif last - first <= WIDTH:
+            store(pairs.lower + lane, key_among(rows, first, last, load(places.lower + lane)))
+            store(pairs.upper + lane, key_among(rows, first, last, load(places.upper + lane)))
+        else:
+            for slot in range(min(<intp>WIDTH, lanes - lane)):
+                pairs.lower[lane + slot] = (<key_t*>(rows + places.lower[lane + slot]))[slot]
+                pairs.upper[lane + slot] = (<key_t*>(rows + places.upper[lane + slot]))[slot]
+        rows += height
 
 
 cdef void fold_bundles(
-    const Bundles* bundles, const Encoding* code, const Centres* centres, intp lanes
+    const Bundles* bundles, const Encoding* code, const Centres* centres
 ) noexcept nogil:
-    """The deviations of fully sorted keys fall and then rise, so a bitonic merge sorts them."""
+    """The deviations of sorted keys fall and then rise, so a bitonic merge sorts them."""
     cdef Centres repeated = bundles.repeated
-    cdef vec* keys
-    for bundle in range(vectors(lanes)):
+    cdef intp length = bundles.length
+    cdef bint are_moderate = code.kind == FLOAT and KEY_BYTES > 2
+    for i in range(bundles.lanes if are_moderate else 0):
+        are_moderate &= is_moderate(centres.value[i])
+    for bundle in range(vectors(bundles.lanes)):
         lane, keys = bundle * WIDTH, bundles.keys + bundle * bundles.height
-        for row in range(bundles.length):
-            if code.kind == FLOAT:
-                memcpy(repeated.value + row * WIDTH, centres.value + lane, WIDTH * sizeof(real_t))
-            else:
-                store(repeated.lower + row * WIDTH, load(centres.lower + lane))
-                store(repeated.upper + row * WIDTH, load(centres.upper + lane))
-        fold_across(code, <key_t*>keys, bundles.length * WIDTH, &repeated)
-        sort_bitonic(keys, bundles.height, bundles.first, bundles.last)
-        for row in range(bundles.rows, bundles.height):
-            keys[row] = splat(KEY_MAX)
+        if code.kind == FLOAT:
+            repeat_vectors(repeated.value, centres.value + lane, sizeof(real_t) // KEY_BYTES, length)
+        else:
+            repeat_vectors(repeated.lower, centres.lower + lane, 1, length)
+            repeat_vectors(repeated.upper, centres.upper + lane, 1, length)
+        if are_moderate:
+            fold_moderate(code.infinity, <key_t*>keys, length * WIDTH, repeated.value)
+        else:
+            fold_across(code, <key_t*>keys, length * WIDTH, &repeated)
+        sort_bitonic(keys, bundles.height, bundles.range.lower, bundles.range.upper)
+
+
+cdef inline void repeat_vectors(
+    void* target, const void* source, int count, intp times
+) noexcept nogil:
+    for part in range(count):
+        v = load(<const char*>source + part * VECTOR_BYTES)
+        for time in range(times):
+            (<vec*>target)[time * count + part] = v

@@ -128,7 +128,7 @@ cdef class RadixCounter(Scratch):
         cdef intp count = cnp.PyArray_SIZE(qs) * self.lanes
         cdef char* out = output_data(results, count, formula.result_size)
         if not self.folded:
-            write_part(formula, pairs, count, out)
+            write_part(formula, WEIGHTED, pairs, count, out)
         elif not finish_deviations(
             formula.code, self.centres, pairs, self.lanes, formula.scale, out
         ):

@@ -57,12 +57,17 @@ cdef class Selector(Scratch):
     cdef intp first, lanes  # the current batch
     cdef double* counts
     cdef Pairs pairs
+    cdef Blend blend
     cdef Centres centres
     cdef char* results
 
     cdef void open(self, intp stop) noexcept nogil:
-        """Read the batch and fill `counts`. Lanes up to `stop` will follow."""
+        """Read the batch and count its values. Lanes up to `stop` will follow."""
         pass
+
+    cdef void locate(self, const double* qs, intp q_count) noexcept nogil:
+        """Fill the ranks and the weights of `pairs`."""
+        locate_all(&self.job.formula.method, qs, q_count, self.counts, self.lanes, &self.pairs)
 
     cdef void select(self, intp q_count) noexcept nogil:
         """Fill the keys of `pairs` from their ranks."""
@@ -91,7 +96,7 @@ cdef class Selector(Scratch):
     # For each batch of lanes:
     #
     # 1. `open` reads it, and counts the values of each lane.
-    # 2. For some quantiles at a time, `locate_all` turns those counts into two ranks and a weight.
+    # 2. For some quantiles at a time, `locate` turns those counts into two ranks and a weight.
     # 3. `select` finds the keys of the ranks.
     # 4. `finish` writes the results. For a deviation, it first has the keys folded about the median
     #    and the same ranks selected again.
@@ -111,10 +116,7 @@ cdef class Selector(Scratch):
                 if job.failure or (first_q >= MANY_QUANTILES and self.is_interrupted()):
                     return
                 q_count = min(self.q_batch, job.q_count - first_q)
-                locate_all(
-                    &job.formula.method, job.qs + first_q, q_count, self.counts, self.lanes,
-                    &self.pairs,
-                )
+                self.locate(job.qs + first_q, q_count)
                 self.select(q_count)
                 if job.is_empty != NULL:
                     mark_absent(
@@ -150,9 +152,9 @@ cdef class Selector(Scratch):
             self.select(1)
             self.write_deviations(self.lanes, out)
         elif q_count == 1 or self.lanes == all_lanes:
-            write_part(formula, self.pairs, count, out)
+            write_part(formula, self.blend, self.pairs, count, out)
         else:
-            write_part(formula, self.pairs, count, self.results)
+            write_part(formula, self.blend, self.pairs, count, self.results)
             for j in range(q_count):
                 memcpy(
                     out + j * all_lanes * size, self.results + j * self.lanes * size,
@@ -161,7 +163,7 @@ cdef class Selector(Scratch):
 
 
 cdef inline void write_part(
-    const Formula* formula, Pairs pairs, intp count, char* out
+    const Formula* formula, Blend blend, Pairs pairs, intp count, char* out
 ) noexcept nogil:
     if formula.part == WEIGHT:
         memcpy(out, pairs.weight, count * sizeof(double))
@@ -170,12 +172,17 @@ cdef inline void write_part(
         pairs.upper = pairs.lower
     elif formula.part == UPPER:
         pairs.lower = pairs.upper
-    interpolate(&formula.code, formula.picks, formula.result_size, &pairs, count, out)
+    interpolate(&formula.code, blend, formula.picks, formula.result_size, &pairs, count, out)
 
 
 cdef inline intp slice_size(intp units, intp unit_keys, int threads) noexcept nogil:
     """Units of work in a slice: enough to spread its cost, and few enough to even out threads."""
     return min(LIMITS.slice_bytes // (KEY_BYTES * unit_keys), units // (4 * threads)) + 1
+
+
+cdef inline double lane_count(intp present, bint has_nan) noexcept nogil:
+    """With a count of 1, every quantile is the smallest key: the marker of a lane's trouble."""
+    return 1 if has_nan else max(present, 1)
 
 
 cdef inline void mark_absent(

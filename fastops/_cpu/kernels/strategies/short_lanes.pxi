@@ -19,15 +19,16 @@ cdef class ShortLanes(Selector):
     cdef Bundles bundles
     cdef intp pitch, panel_first, panel_stop
     cdef bint looks_ahead
+    cdef const double* qs
 
     cdef int allocate(self, Job* job) except -1:
         cdef intp length = job.source.positions.size
         cdef intp most = round_up(job.source.lanes.size, WIDTH)
         self.bundles = take_bundles(self, length, most, job.formula.deviates)
-        cdef intp batch = self.bundles.batch, rows = self.bundles.rows
+        cdef intp batch = self.bundles.batch
         self.prepare(job, batch, clamp(PAIR_BATCH // batch, 1, job.q_count))
         if job.source.across or lanes_are_closer(&job.source):
-            self.granule = round_up(min(PANEL_KEYS // rows, MAX_PANEL_ROW, most), batch)
+            self.granule = round_up(min(PANEL_KEYS // length, MAX_PANEL_ROW, most), batch)
         self.looks_ahead = (
             job.source.across and job.source.contiguous and job.source.positions.ndim == 1
             and length <= MAX_STREAMS and length * most * KEY_BYTES > CACHED_BYTES
@@ -35,8 +36,9 @@ cdef class ShortLanes(Selector):
         if not job.source.across:
             self.stage = self.take_keys(stage_keys(length))
         self.pitch = spread_pitch(self.granule)
-        self.panel = self.take_keys(rows * self.pitch)
-        fill_keys(self.panel + length * self.pitch, (rows - length) * self.pitch, KEY_MAX)
+        self.panel = self.take_keys(length * self.pitch)
+        for row in range(length):
+            self.bundles.offsets[row] = row * self.pitch
         return 0
 
     cdef inline key_t* columns(self) noexcept nogil:
@@ -51,15 +53,15 @@ cdef class ShortLanes(Selector):
                 Span(&source.lanes, self.first, self.panel_stop - self.first),
                 self.panel, self.pitch, self.stage,
             )
-        cdef const Job* job = self.job
         count_columns(
-            &self.bundles, source.code, self.columns(), self.pitch, self.lanes, self.counts
+            &self.bundles, self.columns(), self.lanes, source.code.may_miss,
+            source.code.propagates_nan,
         )
-        bound_ranks(&self.bundles, &job.formula.method, job.least_q, job.most_q)
+        cdef Ranks rows = rows_to_sort(&self.bundles, self.job)
         for bundle in range(vectors(self.lanes)):
             if self.looks_ahead:
                 self.fetch_column(self.first + self.granule + bundle * WIDTH)
-            sort_columns(&self.bundles, self.columns(), self.pitch, bundle, job.formula.deviates)
+            sort_columns(&self.bundles, self.columns(), bundle, rows)
 
     cdef inline void fetch_column(self, intp lane) noexcept nogil:
         """Memory delivers the next panel while this one is sorted, or each would wait in turn."""
@@ -70,12 +72,22 @@ cdef class ShortLanes(Selector):
         for row in range(self.length):
             prefetch(<const void*>(item + (row * step if table == NULL else table[row].offset)))
 
+    cdef void locate(self, const double* qs, intp q_count) noexcept nogil:
+        self.qs = qs  # `select` does it, for one at a time
+
     cdef void select(self, intp q_count) noexcept nogil:
         for j in range(q_count):
-            read_bundles(&self.bundles, self.pairs, j * self.lanes, self.lanes)
+            pairs = pairs_from(self.pairs, j * self.lanes)
+            self.blend = locate_in_bundles(
+                &self.bundles, self.job.formula, self.qs[j], self.counts, pairs
+            )
+            read_bundles(&self.bundles, pairs)
+            if q_count > 1 and self.blend != WEIGHTED:
+                fill_weights(pairs, self.lanes, 0.5)
+                self.blend = WEIGHTED
 
     cdef void refold(self) noexcept nogil:
-        fold_bundles(&self.bundles, &self.job.formula.code, &self.centres, self.lanes)
+        fold_bundles(&self.bundles, &self.job.formula.code, &self.centres)
 
     cdef void find(self, int64_t* indices) noexcept nogil:
         cdef key_t found[MAX_BUNDLE_BATCH]

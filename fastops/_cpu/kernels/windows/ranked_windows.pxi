@@ -12,11 +12,14 @@
 
 cdef enum:
     LINE_BATCH = 256
+    RUNS_AHEAD = 4  # select/passes.pxi says why loading ahead pays
     UNBROKEN_BATCHES = 256  # between looks for Ctrl-C
 
 ctypedef struct Window:
     RankSet members
     Ranking ranking
+    intp start  # of a bounded window, among the tile's keys
+    intp stop
     intp present
     intp nans
     Cursor quantile
@@ -26,17 +29,58 @@ ctypedef struct Window:
 
 
 cdef inline void change_window(
-    Window* window, intp place, int change, int levels, bint deviates
+    Window* window, intp rank, int change, int levels, bint deviates
 ) noexcept nogil:
-    cdef intp rank = window.ranking.ranks[place]
-    change_set(&window.members, levels, rank, change)
-    window.present += change * (rank < window.ranking.present)
+    cdef int counted = change * (rank < window.ranking.present)
+    change_set(&window.members, levels, rank, counted)
+    window.present += counted
     window.quantile.below += change * (rank < window.quantile.start)
     if deviates:
         window.nearest_first.below += change * (rank < window.nearest_first.start)
         window.nearest_last.below += change * (rank < window.nearest_last.start)
     else:
         window.nans += change * (rank < window.ranking.nans)
+
+
+cdef inline void change_places(
+    Window* window, intp start, intp stop, int change, int levels, bint deviates
+) noexcept nogil:
+    for place in range(start, stop):
+        change_window(window, window.ranking.ranks[place], change, levels, deviates)
+
+
+cdef inline void move_bounds(
+    Window* window, intp start, intp stop, int levels, bint deviates
+) noexcept nogil:
+    """How many keys come and go is hard to predict, so the usual few have no branch.
+
+    In place of those that there are not, the rank of absent keys comes or goes, to no effect.
+    """
+    cdef const uint32_t* ranks = window.ranking.ranks
+    cdef intp first = window.start, end = window.stop, absent = window.ranking.present
+    cdef intp coming = ranks[end], going = ranks[first], second = ranks[first + 1]
+    change_window(window, coming if end < stop else absent, 1, levels, deviates)
+    change_window(window, going if first < start else absent, -1, levels, deviates)
+    change_window(window, second if first + 1 < start else absent, -1, levels, deviates)
+    if (<size_t>(stop - end) > 1) | (<size_t>(start - first) > 2):
+        change_places(window, end + 1, stop, 1, levels, deviates)
+        change_places(window, start, first, 1, levels, deviates)
+        change_places(window, first + 2, start, -1, levels, deviates)
+        change_places(window, stop, end, -1, levels, deviates)
+    window.start, window.stop = start, stop
+
+
+cdef inline void move_runs(
+    Window* window, const uint32_t* ranks, const Run* runs, int count, int levels, bint deviates
+) noexcept nogil:
+    """`count` is a constant."""
+    cdef uint32_t going[RUNS_AHEAD]
+    cdef uint32_t coming[RUNS_AHEAD]
+    for i in range(count):
+        going[i], coming[i] = ranks[runs[i].start], ranks[runs[i].start + runs[i].length]
+    for i in range(count):
+        change_window(window, going[i], -1, levels, deviates)
+        change_window(window, coming[i], 1, levels, deviates)
 
 
 cdef inline key_t key_of_rank(Window* window, Cursor* cursor, intp rank) noexcept nogil:
@@ -52,10 +96,10 @@ cdef inline key_t deviation_of_rank(
 
 
 cdef inline void find_nearest(
-    Window* window, const Encoding* code, Centres centre, Pairs pairs, intp i
+    Window* window, const Encoding* code, Centres centre, Ranks ranks, Pairs pairs, intp i
 ) noexcept nogil:
     """Step 4. A start is too low if the key after its run is nearer than its own first one."""
-    cdef intp k = pairs.lower_rank[i], low = 0, high = window.present - 1 - k, stride = 1
+    cdef intp k = ranks.lower, low = 0, high = window.present - 1 - k, stride = 1
     cdef intp start = window.farther_below
     cdef key_t first, beyond  # deviations at the two ends of a run that is one longer
     cdef key_t before = KEY_MAX, after = KEY_MAX, lowest = KEY_MIN, highest = KEY_MIN
@@ -75,20 +119,19 @@ cdef inline void find_nearest(
     if low == window.present - 1 - k:
         lowest = deviation_of_rank(window, &window.nearest_first, low, code, centre)
     window.farther_below, pairs.lower[i] = low, max(lowest, highest)
-    pairs.upper[i] = min(before, after) if pairs.upper_rank[i] > k else pairs.lower[i]
+    pairs.upper[i] = min(before, after) if ranks.upper > k else pairs.lower[i]
 
 
 @cython.final
 cdef class RankedWindows(Slider):
     cdef Window window
-    cdef intp start, stop  # of a bounded window, among the tile's keys
 
     cdef int allocate(self, Sliding* sliding) except -1:
         cdef intp keys = sliding.grid.steps[0]
         if keys >= 0xFFFFFFFF:
             raise ValueError("a window and its neighbours must have fewer than 2**32 items")
         self.prepare_to_slide(sliding, LINE_BATCH, sliding.grid.tile_keys)
-        self.window.ranking.ranks = <uint32_t*>self.take(keys, 4)
+        self.window.ranking.ranks = <uint32_t*>self.take(keys + 2, 4)
         self.window.ranking.ordered = <uint64_t*>self.take(keys, 8)
         self.window.members = take_rank_set(self, keys, LIMITS.longest_walk * sliding.run_count)
         return 0
@@ -120,7 +163,7 @@ cdef class RankedWindows(Slider):
         cdef const key_t* own = self.keys + line.corner + self.sliding.own
         clear_set(&window.members, window.ranking.present)
         window.quantile = window.nearest_first = window.nearest_last = Cursor(0, 0)
-        window.present = window.nans = window.farther_below = self.start = self.stop = 0
+        window.present = window.nans = window.farther_below = window.start = window.stop = 0
         if self.grid.is_bounded:
             own = self.keys + line.corner + self.grid.axes[1].first + along.start - along.low
         for batch in range(divide_up(along.count, LINE_BATCH)):
@@ -134,34 +177,27 @@ cdef class RankedWindows(Slider):
                 self.select_batch(q, corner, done, window.members.levels, False)
             else:
                 self.select_batch(q, corner, done, 0, False)
-            self.finish_line(q, line.row, along.start + done, self.lanes, own + done, False)
+            self.finish_line(q, line.row, along.start + done, self.lanes, own + done)
 
     cdef inline void step(
         self, Window* window, intp corner, intp output, int levels, bint deviates
     ) noexcept nogil:
         """Step 2."""
-        cdef intp start, stop, low = self.tile[1].low
+        cdef intp start, stop, low = self.tile[1].low, count = self.sliding.run_count
+        cdef const uint32_t* ranks = window.ranking.ranks + corner + output - 1
+        cdef const Run* runs = self.sliding.runs
         if self.grid.is_bounded:
             start, stop = bounds_of(self.grid, self.tile[1].start + output)
-            start, stop = start - low, max(start, stop) - low
-            for place in range(self.stop, stop):
-                change_window(window, place, 1, levels, deviates)
-            for place in range(start, self.start):
-                change_window(window, place, 1, levels, deviates)
-            for place in range(self.start, start):
-                change_window(window, place, -1, levels, deviates)
-            for place in range(stop, self.stop):
-                change_window(window, place, -1, levels, deviates)
-            self.start, self.stop = start, stop
+            move_bounds(window, start - low, max(start, stop) - low, levels, deviates)
         elif output == 0:
-            for run in self.sliding.runs[:self.sliding.run_count]:
-                for place in range(corner + run.start, corner + run.start + run.length):
-                    change_window(window, place, 1, levels, deviates)
+            for run in runs[:count]:
+                start = corner + run.start
+                change_places(window, start, start + run.length, 1, levels, deviates)
         else:
-            for run in self.sliding.runs[:self.sliding.run_count]:
-                start = corner + output - 1 + run.start
-                change_window(window, start, -1, levels, deviates)
-                change_window(window, start + run.length, 1, levels, deviates)
+            for group in range(count // RUNS_AHEAD):
+                move_runs(window, ranks, runs + group * RUNS_AHEAD, RUNS_AHEAD, levels, deviates)
+            for rest in range(count - count % RUNS_AHEAD, count):
+                move_runs(window, ranks, runs + rest, 1, levels, deviates)
 
     cdef inline void select_batch(
         self, intp q, intp corner, intp done, int levels, bint deviates
@@ -174,20 +210,31 @@ cdef class RankedWindows(Slider):
         cdef Centres centre
         cdef intp min_count = self.sliding.min_count
         cdef double fraction = self.job.qs[q]
+        cdef bint is_middle = deviates or is_median(&method, fraction)
+        cdef Ranks ranks = Ranks(0, 0)
+        cdef key_t lower, upper
+        self.blend = HALFWAY if is_middle else WEIGHTED
         for i in range(self.lanes):
             self.step(&window, corner, done + i, levels, deviates)
-            locate(method, method.snaps, max(window.present, 1), fraction, pairs, i)
-            self.is_empty[i] = window.present < min_count
-            if window.present < min_count or window.nans:
-                pairs.lower[i] = pairs.upper[i] = KEY_MAX if self.is_empty[i] else KEY_MIN
+            if is_middle:
+                ranks = Ranks((window.present - 1) >> 1, window.present >> 1)
             else:
-                pairs.lower[i] = key_of_rank(&window, &window.quantile, pairs.lower_rank[i])
-                pairs.upper[i] = key_of_rank(&window, &window.quantile, pairs.upper_rank[i])
+                locate(method, method.snaps, max(window.present, 1), fraction, pairs, i)
+                ranks = Ranks(pairs.lower_rank[i], pairs.upper_rank[i])
+            if window.present < min_count or window.nans:
+                lower = upper = KEY_MAX if window.present < min_count else KEY_MIN
+            else:
+                lower = key_of_rank(&window, &window.quantile, ranks.lower)
+                upper = key_of_rank(&window, &window.quantile, ranks.upper)
+            pairs.lower[i], pairs.upper[i] = lower, upper
             if deviates:
+                self.is_empty[i] = window.present < min_count
                 centre = Centres(
                     self.centres.lower + i, self.centres.upper + i, self.centres.value + i
                 )
-                set_centre(code[0], pairs.lower[i], pairs.upper[i], centre, 0)
+                set_centre(code[0], lower, upper, centre, 0)
                 if window.present >= min_count:
-                    find_nearest(&window, code, centre, pairs, i)
+                    find_nearest(&window, code, centre, ranks, pairs, i)
         self.window = window
+        if not deviates:
+            self.note_empty(self.lanes)

@@ -12,8 +12,8 @@
 #
 # The runs of step 3 are parts of each other, so one merge sort on each side of the core gives all.
 #
-# Needs memory, load/transpose, select/network, finish/ranks, windows/tiles, windows/targets,
-# windows/slider, windows/sorted_windows.
+# Needs memory, load/transpose, select/network, finish/ranks, strategies/bundles, windows/tiles,
+# windows/targets, windows/slider, windows/sorted_windows.
 
 cdef enum:
     # A method's two ranks lie in a range of length 2 about q times the count. Step 1 adds less
@@ -27,6 +27,14 @@ ctypedef struct Passed:  # minus the number of each kind of key so far
     vec absent
     vec lowered
     vec nans
+
+
+cdef inline void pass_key(Passed* passed, const Encoding* code, vec key, vec spread) noexcept nogil:
+    if code.may_miss:
+        passed.absent = decrement_where(equal(key, splat(KEY_MAX)), passed.absent)
+        passed.lowered = decrement_where(less(spread, key), passed.lowered)
+    if code.propagates_nan:
+        passed.nans = decrement_where(equal(key, splat(KEY_MIN)), passed.nans)
 
 
 cdef inline void insert_keys(
@@ -83,7 +91,9 @@ cdef void bands_of_leaf(const vec* wide, const vec* keys, intp w, vec* bands) no
     cdef vec eight[8 + SPARE]
     cdef vec four[4 + SPARE]
     for half in range(2):
-        sort_block(<key_t*>(keys + (w if half else 7)), WIDTH, 8, run)
+        for i in range(8):
+            run[i] = keys[(w if half else 7) + i]
+        sort_rows(run, 8)
         merge_run(wide, run, 8, eight)
         for quarter in range(2):
             first = 8 * half + 4 * quarter
@@ -111,7 +121,7 @@ cdef class SharedCores(Slider):
     cdef vec* earlier_runs  # half a block of keys for each level
     cdef vec* candidates
     cdef Passed* passed  # as windows' ends and as their starts. An object's fields are not aligned
-    cdef key_t* present
+    cdef intp* offsets  # of the rows of `spread`
     cdef intp batch_start, batch_rows
     cdef Patch patches[WIDTH]  # of all the outputs
     cdef intp patch_count
@@ -138,7 +148,9 @@ cdef class SharedCores(Slider):
         self.work = <vec*>self.take(max(bundle_rows(w - self.block + 1), self.block), VECTOR_BYTES)
         self.earlier_runs = <vec*>self.take(levels * self.block // 2, VECTOR_BYTES)
         self.candidates = <vec*>self.take(2 * self.block + SPARE * (levels + 1), VECTOR_BYTES)
-        self.present = self.take_keys(LEAF * WIDTH)
+        self.offsets = <intp*>self.take(w + 1, sizeof(intp))
+        for row in range(w + 1):
+            self.offsets[row] = row * WIDTH
         self.passed = <Passed*>self.take(2, sizeof(Passed))
         self.band_starts = <intp*>self.take(self.job.q_count, sizeof(intp))
         for q in range(self.job.q_count):
@@ -182,7 +194,8 @@ cdef class SharedCores(Slider):
             self.spread_absent()
             memset(self.passed, 0, 2 * sizeof(Passed))
             for row in range(self.window - 1):
-                self.pass_row(self.passed, row)
+                key = load(self.panel + row * self.pitch)
+                pass_key(self.passed, &self.job.source.code, key, self.spread[row])
             for block in range(divide_up(self.outputs, self.block)):
                 first = block * self.block
                 self.sort_core(first)
@@ -209,11 +222,10 @@ cdef class SharedCores(Slider):
         cdef intp lowest = self.band_first - (self.block - 1)
         cdef intp start = clamp(-lowest, 0, count), stop = clamp(size - lowest, start, count)
         if start < stop:
-            memcpy(self.work, self.spread + first + self.block - 1, size * VECTOR_BYTES)
             fill_keys(<key_t*>(self.work + size), (bundle_rows(size) - size) * WIDTH, KEY_MAX)
             sort_bundle(
-                <key_t*>self.work, WIDTH, round_up(size, 4), self.work, lowest + start,
-                lowest + stop - 1,
+                <key_t*>(self.spread + first + self.block - 1), self.offsets, size, self.work,
+                lowest + start, lowest + stop - 1,
             )
             memcpy(
                 self.candidates + start, self.work + lowest + start, (stop - start) * VECTOR_BYTES
@@ -228,7 +240,7 @@ cdef class SharedCores(Slider):
         cdef intp half = size // 2
         if size == LEAF:
             if is_wanted:
-                sort_block(<key_t*>(self.spread + first - 1), WIDTH, LEAF, work)
+                sort_few(<key_t*>(self.spread + first - 1), self.offsets, LEAF, work)
             return
         cdef vec* lower_runs = runs + self.block // 2
         self.sort_earlier(first, work, half, lower_runs, is_wanted)
@@ -245,7 +257,7 @@ cdef class SharedCores(Slider):
         if size == LEAF:
             self.select_leaf(first, wide)
             if is_wanted:
-                sort_block(<key_t*>(self.spread + first + self.window), WIDTH, LEAF, work)
+                sort_few(<key_t*>(self.spread + first + self.window), self.offsets, LEAF, work)
             return
         cdef vec* narrow = wide + size + SPARE
         cdef const vec* lower_runs = runs + self.block // 2
@@ -258,53 +270,48 @@ cdef class SharedCores(Slider):
             if is_wanted:
                 merge(work, size, 0, size - 1, True)
 
-    cdef inline void pass_row(self, Passed* passed, intp row) noexcept nogil:
-        cdef vec key = load(self.panel + row * self.pitch)
-        if self.job.source.code.may_miss:
-            passed.absent = decrement_where(equal(key, splat(KEY_MAX)), passed.absent)
-            passed.lowered = decrement_where(less(self.spread[row], key), passed.lowered)
-        if self.job.source.code.propagates_nan:
-            passed.nans = decrement_where(equal(key, splat(KEY_MIN)), passed.nans)
-
     cdef void select_leaf(self, intp first, const vec* wide) noexcept nogil:
         """Step 4."""
         cdef vec bands[LEAF * BAND]
         cdef vec shifts[LEAF]
         cdef vec nans[LEAF]
-        cdef key_t places[2][LEAF * WIDTH]
+        cdef key_t counts[4][LEAF * WIDTH]  # present, at least 1, and the two places
         cdef Passed entered = self.passed[0], left = self.passed[1]
-        cdef Pairs pairs = self.pairs
-        cdef key_t* present = self.present
-        cdef double* counts = self.counts
-        cdef intp at = (first - self.batch_start) * WIDTH
-        pairs.lower, pairs.upper = pairs.lower + at, pairs.upper + at
-        pairs.weight += at
+        cdef Pairs pairs = pairs_from(self.pairs, (first - self.batch_start) * WIDTH)
+        cdef const key_t* keys = self.panel + first * self.pitch
+        cdef const vec* spread = self.spread + first
+        cdef intp w = self.window, pitch = self.pitch, band_first = self.band_first
+        cdef Encoding code = self.job.source.code
+        cdef vec present
         for i in range(LEAF):
-            self.pass_row(&entered, first + i + self.window - 1)
-            store(present + i * WIDTH, vsub(splat(self.window), vsub(left.absent, entered.absent)))
-            shifts[i] = vsub(splat(self.band_first), vsub(left.lowered, entered.lowered))
+            pass_key(&entered, &code, load(keys + (i + w - 1) * pitch), spread[i + w - 1])
+            present = vsub(splat(w), vsub(left.absent, entered.absent))
+            store(counts[0] + i * WIDTH, present)
+            store(counts[1] + i * WIDTH, vmax(present, splat(1)))
+            shifts[i] = vsub(splat(band_first), vsub(left.lowered, entered.lowered))
             nans[i] = vsub(left.nans, entered.nans)
-            self.pass_row(&left, first + i)
+            pass_key(&left, &code, load(keys + i * pitch), spread[i])
         self.passed[0], self.passed[1] = entered, left
-        for i in range(LEAF * WIDTH):
-            counts[i] = <int32_t>max(present[i], 1)
-        locate_all(&self.job.formula.method, self.job.qs + self.q, 1, counts, LEAF * WIDTH, &pairs)
-        for i in range(LEAF * WIDTH):
-            places[0][i], places[1][i] = pairs.lower_rank[i], pairs.upper_rank[i]
-        bands_of_leaf(wide, self.spread + first, self.window, bands)
+        self.blend = locate_slots(
+            self.job.formula, self.job.qs[self.q], counts[1], LEAF * WIDTH, self.counts, pairs,
+            Places(&counts[2][0], &counts[3][0]),
+        )
+        bands_of_leaf(wide, spread, w, bands)
         for i in range(LEAF):
-            at = i * WIDTH
-            store(pairs.lower + at, key_in(bands + i * BAND, places[0] + at, shifts[i], nans[i]))
-            store(pairs.upper + at, key_in(bands + i * BAND, places[1] + at, shifts[i], nans[i]))
-        if self.job.source.code.may_miss:
-            drop_sparse(pairs, present, LEAF * WIDTH, self.sliding.min_count)
+            at, band = i * WIDTH, bands + i * BAND
+            store(pairs.lower + at, key_among(band, 0, SPARE, vsub(load(counts[2] + at), shifts[i])))
+            store(pairs.upper + at, key_among(band, 0, SPARE, vsub(load(counts[3] + at), shifts[i])))
+        for i in range(LEAF if code.propagates_nan else 0):
+            mark_pairs(pairs, i * WIDTH, less(splat(0), nans[i]), KEY_MIN)
+        if code.may_miss:
+            drop_sparse(pairs, counts[0], LEAF * WIDTH, self.sliding.min_count)
         if first + LEAF >= min(self.batch_start + self.batch_rows, self.outputs):
             self.finish_batch(min(first + LEAF, self.outputs) - self.batch_start)
 
     cdef void finish_batch(self, intp rows) noexcept nogil:
         cdef Patch patch
         self.note_empty(rows * WIDTH)
-        self.write_results(rows * WIDTH, NULL, False, self.results)
+        self.write_results(rows * WIDTH, NULL, self.results)
         for slot in range(self.patch_count):
             patch = self.patches[slot]
             if self.is_across:
@@ -315,10 +322,3 @@ cdef class SharedCores(Slider):
             place(&self.sliding.values, self.q, patch, self.results, slot)
             self.place_flags(patch, slot)
         self.batch_start += rows
-
-
-cdef inline vec key_in(const vec* band, const key_t* ranks, vec shift, vec nans) noexcept nogil:
-    cdef vec number = vsub(load(ranks), shift), key = band[0]
-    for i in range(1, BAND):
-        key = where(equal(number, splat(i)), band[i], key)
-    return where(equal(nans, splat(0)), key, splat(KEY_MIN))

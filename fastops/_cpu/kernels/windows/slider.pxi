@@ -59,22 +59,18 @@ cdef class Slider(Selector):
             mark_absent(self.job.formula.code, self.pairs.lower, count, self.is_empty)
 
     @cython.final
-    cdef void write_results(
-        self, intp count, const key_t* own, bint picks, char* out
-    ) noexcept nogil:
-        """`picks` says that the two keys of each pair are the same."""
+    cdef void write_results(self, intp count, const key_t* own, char* out) noexcept nogil:
         cdef const Formula* formula = self.job.formula
         if self.sliding.is_outlier.items != NULL:
             replace_outliers(
                 formula.code, self.centres, self.pairs, own, count, formula.scale, self.is_outlier
             )
             self.note_empty(count)
-            write_part(formula, self.pairs, count, out)
+            write_part(formula, HALFWAY, self.pairs, count, out)
         elif formula.deviates:
             self.write_deviations(count, out)
         else:
-            picks = formula.picks or (picks and formula.code.kind == FLOAT)
-            interpolate(&formula.code, picks, formula.result_size, &self.pairs, count, out)
+            write_part(formula, self.blend, self.pairs, count, out)
 
     @cython.final
     cdef void place_flags(self, Patch patch, intp first) noexcept nogil:
@@ -85,11 +81,11 @@ cdef class Slider(Selector):
 
     @cython.final
     cdef void finish_line(
-        self, intp q, intp row, intp col, intp count, const key_t* own, bint picks
+        self, intp q, intp row, intp col, intp count, const key_t* own
     ) noexcept nogil:
         cdef Patch patch = Patch(row, 1, 0, col, count, 1)
         cdef char* out = run_in(&self.sliding.values, q, patch)
-        self.write_results(count, own, picks, out if out != NULL else self.results)
+        self.write_results(count, own, out if out != NULL else self.results)
         if out == NULL:
             place(&self.sliding.values, q, patch, self.results, 0)
         self.place_flags(patch, 0)
