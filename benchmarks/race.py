@@ -22,9 +22,9 @@ from benchmarks.timing import Contest, in_turn
 
 LIBRARIES = (
     "numpy", "bottleneck", "numbagg", "reducers", "fastpercentile", "torch", "polars", "scipy",
-    "astropy", "xarray", "pandas", "dask", "duckdb", "flox",
+    "astropy", "xarray", "pandas", "dask", "duckdb", "flox", "opencv-python-headless", "diplib",
 )  # fmt: skip
-DEFAULT_TABLES = ("median", "quantile", "groups", "small", "triangles")
+DEFAULT_TABLES = ("median", "quantile", "groups", "rolling", "small", "triangles")
 Row = dict[str, Any]
 
 

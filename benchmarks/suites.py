@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 import fastops
-from benchmarks import groups, other_contests, workloads
+from benchmarks import groups, other_contests, windows, workloads
 from benchmarks.interfaces import own_call
 from benchmarks.peers import PEERS
 from benchmarks.workloads import COMPOSITE, ONE_LANE, Case, make_array
@@ -131,6 +131,27 @@ class Groups(_OneCall):
         labels = groups.make_labels(case)
         prepare = groups.own_call if library == "fastops" else partial(groups.peer_call, library)
         self.call = prepare(case, x, labels)
+
+
+class Windows(_OneCall):
+    cases: ClassVar = {
+        str(case): case
+        for table in (
+            windows.ROLLING_TABLE,
+            windows.SPAN_TABLE,
+            windows.MAD_TABLE,
+            windows.FILTER_TABLE,
+        )
+        for case in table
+    }
+    params, param_names = (list(cases), ["fastops", "bottleneck"]), ("case", "library")
+
+    def setup(self, label: str, library: str) -> None:
+        case = self.cases[label]
+        prepare = windows.own_call if library == "fastops" else partial(windows.peer_call, library)
+        self.call = prepare(case, _stored(windows.make_values, case))
+        if self.call is None:
+            raise NotImplementedError  # which asv shows as skipped
 
 
 class Gradient(_OneCall):

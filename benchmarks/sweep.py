@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import groups, other_contests
+from benchmarks import groups, other_contests, windows
 from benchmarks.interfaces import INTERFACES
 from benchmarks.order_contests import against_peers
 from benchmarks.timing import Contest
@@ -106,6 +106,33 @@ def draw_group_case(rng: np.random.Generator, most_items: int) -> groups.GroupCa
     )
 
 
+def draw_window_case(rng: np.random.Generator, most_items: int) -> windows.WindowCase:
+    size = _log_uniform(rng, 1e5, max(1e5, most_items // 20))  # peers take long
+    columns = _log_uniform(rng, 2, size / 20) if rng.random() < 0.4 else 1
+    rows, q = size // columns, _pick(rng, [0.5, 0.5, round(rng.random(), 3)])
+    return windows.WindowCase(
+        (rows, columns) if columns > 1 else (rows,),
+        _log_uniform(rng, 2, rows),
+        _pick(rng, ["float32", "float64", "float64", "uint16", "int64"]),
+        "nanmedian" if q == 0.5 else "nanquantile",
+        q,
+        is_span=bool(rng.random() < 0.2),
+        pattern=_pick(rng, ("normal",) * 4 + PATTERNS),
+        missing=_pick(rng, [0, 0.01, 0.1, 0.1, 0.5, 0.9]),
+        in_blocks=bool(rng.random() < 0.3),
+    )
+
+
+def draw_filter_case(rng: np.random.Generator, most_items: int) -> windows.WindowCase:
+    size = _log_uniform(rng, 1e5, max(1e5, most_items // 50))
+    rows = _log_uniform(rng, 30, size / 30)
+    dtype = _pick(rng, ["float32", "float64", "uint16", "uint8"])
+    side, pattern = _log_uniform(rng, 2, 30), _pick(rng, ("normal",) * 4 + PATTERNS)
+    return windows.WindowCase(
+        (rows, size // rows), side, dtype, "median_filter", pattern=pattern, missing=0
+    )
+
+
 def draw_triangle(rng: np.random.Generator, most_items: int) -> Contest:
     size = _log_uniform(rng, 1e6, max(1e6, most_items // 2))
     short = _log_uniform(rng, 2, size**0.5) if rng.random() < 0.6 else int(size**0.5)
@@ -142,6 +169,10 @@ def draw(seed: int, cases: int, most_items: int) -> Iterator[tuple[str, Contest]
             yield "sweep: elementwise", draw_elementwise(rng, most_items)
         elif family < 0.3:
             yield "sweep: groups", groups.against_peers(draw_group_case(rng, most_items))
+        elif family < 0.42:
+            yield "sweep: windows", windows.against_peers(draw_window_case(rng, most_items))
+        elif family < 0.46:
+            yield "sweep: filters", windows.against_peers(draw_filter_case(rng, most_items))
         else:
             case = draw_order_case(rng, most_items)
             yield f"sweep: {'order' if case.size >= 100_000 else 'small'}", against_peers(case)

@@ -11,7 +11,7 @@ import numpy as np
 
 import fastops
 from benchmarks import groups as group_contests
-from benchmarks import other_contests, workloads
+from benchmarks import other_contests, windows, workloads
 from benchmarks.interfaces import own_call, rival_call
 from benchmarks.order_contests import against_itself, against_peers, check
 from benchmarks.timing import HEADLINE_ROUNDS, Contest
@@ -76,6 +76,48 @@ def group_labels() -> Contests:
 def group_views() -> Contests:
     """groupby, resample and coarsen objects, against their own median"""
     return group_contests.through_libraries()
+
+
+@table
+def rolling() -> Contests:
+    """Moving medians and quantiles against the fastest peer"""
+    return map(windows.against_peers, windows.ROLLING_TABLE)
+
+
+@table
+def spans() -> Contests:
+    """Moving medians over spans of uneven times against the fastest peer"""
+    return map(windows.against_peers, windows.SPAN_TABLE)
+
+
+@table
+def rolling_mad() -> Contests:
+    """The moving MAD and the Hampel filter against bottleneck's moving median"""
+    return (windows.against_peers(case, ["bottleneck"]) for case in windows.MAD_TABLE)
+
+
+@table
+def filters() -> Contests:
+    """Median filters of an image against the fastest peer"""
+    return map(windows.against_peers, windows.FILTER_TABLE)
+
+
+@table
+def window_patterns() -> Contests:
+    """Awkward windows and data against usual ones"""
+    return windows.against_the_table()
+
+
+@table
+def window_scaling() -> Contests:
+    """Moving medians of ten times the data, and of ten times the window"""
+    return windows.against_a_tenth()
+
+
+@table
+def window_views() -> Contests:
+    """rolling and expanding objects, against their own median"""
+    return windows.through_libraries()
 
 
 @table

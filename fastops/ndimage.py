@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from fastops._core.arguments import as_integer, clean_axis
-from fastops._core.containers import PLAIN, as_host_array, find_adapter
-from fastops._core.footprints import Footprint, Pad
+from fastops._core.containers import adapter_of, as_host_array
+from fastops._core.footprints import Footprint
 from fastops._core.lanes import Axes, Windows
 from fastops._core.measures import Quantiles
 from fastops._core.methods import SCIPY_RANK
 from fastops._core.statistic import Statistic
+from fastops._cpu.memo import Memo
 from fastops._dispatch import apply, call_outside_graph, deliver, is_compiling
-from fastops.ops.order.rolling import Rolling, as_padding
+from fastops.ops.order.rolling import as_padding
 from fastops.ops.order.rule import OrderStatistic
 
 __all__ = ["median_filter", "percentile_filter"]
@@ -45,8 +46,6 @@ def _window(size: Any, footprint: Any, origin: Any, count: int) -> Footprint:
             raise RuntimeError("no footprint or filter size provided")
         flags, shape = None, _for_each_axis(size, "size", count)
     else:
-        if size is not None:
-            warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=4)
         flags = as_host_array(footprint, "footprint").astype(bool)
         shape = flags.shape
         if len(shape) != count:
@@ -64,8 +63,8 @@ def _fraction(percentile: Any, size: int) -> float:
     """The q for which a full window has SciPy's rank, whose product rounds in another order."""
     if not isinstance(percentile, Real) or not -100 <= float(percentile) <= 100:
         raise RuntimeError(f"invalid percentile: {percentile!r} must be from -100 to 100")
-    percentile = float(percentile) + 100 * (float(percentile) < 0)
-    rank, q = int(size * percentile / 100), percentile / 100
+    positive = float(percentile) + 100 * (float(percentile) < 0)
+    rank, q = int(size * positive / 100), positive / 100
     while int(size * q) != rank:
         q = math.nextafter(q, int(size * q) < rank)
     return q
@@ -84,22 +83,31 @@ def _into(output: Any, result: Any) -> Any:
     return output
 
 
+@Memo
+def _filter_op(
+    name: str, axes: Any, truncates: bool, percentile: Any, *options: Any
+) -> OrderStatistic:
+    size, footprint, mode, cval, origin = options
+    if not isinstance(mode, str) or mode not in _PADS:
+        raise RuntimeError(f"boundary mode not supported: {mode!r} is not in {', '.join(_PADS)}")
+    window = _window(size, footprint, origin, len(axes))
+    if truncates and isinstance(cval, Real) and math.isfinite(cval):
+        cval = math.trunc(cval)
+    lanes = Windows(axes, window, 1, *as_padding(_PADS[mode] or cval, window)) if axes else Axes(())
+    q = np.array(_fraction(percentile, window.size))
+    return OrderStatistic(Statistic(name, Quantiles(SCIPY_RANK), lanes, True), q)
+
+
 def _filter(name: str, x: Any, percentile: Any, *options: Any) -> Any:
     if is_compiling():
         return call_outside_graph(_filter, name, x, percentile, *options)
     size, footprint, output, mode, cval, origin, axes = options
-    if not isinstance(mode, str) or mode not in _PADS:
-        raise RuntimeError(f"boundary mode not supported: {mode!r} is not in {', '.join(_PADS)}")
-    adapter = found[1] if (found := find_adapter(type(x))) else PLAIN
-    x, axes = adapter.find_window_axes(x, clean_axis(axes), None)
-    window = _window(size, footprint, origin, len(axes))
-    if not _PADS[mode] and getattr(getattr(x, "dtype", None), "kind", "f") in "iu":
-        cval = math.trunc(cval) if isinstance(cval, Real) and math.isfinite(cval) else cval
-    pad: tuple[Pad, Any] = as_padding(_PADS[mode] or cval, window)
-    statistic = Statistic(name, Quantiles(SCIPY_RANK), Axes(() if not axes else None), True)
-    op = OrderStatistic(statistic, np.array(_fraction(percentile, window.size)))
-    (result,) = apply(op, (Rolling(x, Windows(axes, window, 1, *pad)) if axes else x,))
-    return _into(output, result)
+    if size is not None and footprint is not None:
+        warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=3)
+    x, axes = adapter_of(x).find_window_axes(x, clean_axis(axes), None)
+    truncates = getattr(getattr(x, "dtype", None), "kind", "f") in "iu"
+    op = _filter_op(name, axes, truncates, percentile, size, footprint, mode, cval, origin)
+    return _into(output, apply(op, (x,))[0])
 
 
 def median_filter(

@@ -147,7 +147,8 @@ def check_hampel(rng, result, x, indices_of, threshold, nodata=None):
         spread = oracle.exact_mad(lane[present], found.dtype)
         if oracle.is_float(found.dtype):
             centre = oracle.exact(oracle.round_to(centre, found.dtype))
-            spread = oracle.exact(oracle.round_to(spread, found.dtype))
+            rounded = oracle.round_to(spread, found.dtype)
+            spread = spread if rounded == math.inf else oracle.exact(rounded)
         item = oracle.exact(item)
         if math.inf in (spread, abs(item), abs(centre)):
             assert flag == (item != centre and spread != math.inf)

@@ -16,7 +16,9 @@ def test_asv_can_import_the_benchmarks_without_the_large_peers():
     absent = [
         "astropy",
         "cupy",
+        "cv2",
         "dask",
+        "diplib",
         "duckdb",
         "flox",
         "numba",

@@ -17,7 +17,16 @@ from sphinx.application import Sphinx
 Row = dict[str, Any]
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 RESULTS = BENCHMARKS / "results"
-MARKS = {"clean", "bare", "a.max", "np.sort", "np.full", "np.equal", "ten calls"}
+MARKS = {
+    "clean",
+    "bare",
+    "a.max",
+    "np.sort",
+    "np.full",
+    "np.equal",
+    "ten calls",
+    "a tenth of the window",
+}
 MOST_BARS = 30
 LABELS = {
     "none": "No results are saved.",
@@ -43,6 +52,8 @@ TITLES = {
     "sweep: order": "Random order statistics, from 100,000 elements",
     "sweep: small": "Random order statistics, below 100,000 elements",
     "sweep: groups": "Random groups",
+    "sweep: windows": "Random windows",
+    "sweep: filters": "Random median filters",
     "sweep: elementwise": "Random elementwise ops",
     "sweep: triangles": "Random triangle indices",
 }

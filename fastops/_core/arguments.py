@@ -110,7 +110,7 @@ def check_where(where: Any, x: Any) -> None:
 def resolve_window_axes(axis: Axis, ndim: int, count: int | None) -> tuple[int, ...]:
     """An axis of x for each of the `count` dimensions of a window, in their order."""
     if axis is None and count not in (ndim, None):
-        hint = "say which with axis=" if count < ndim else "it cannot have more"  # type: ignore[operator]
+        hint = "say which with axis=" if count < ndim else "it cannot have more"
         raise ValueError(f"window has {count} dimensions, and x has {ndim}: {hint}")
     entries = tuple(range(ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
     if len(resolve_axes(entries, ndim)) != (len(entries) if count is None else count):

@@ -81,6 +81,11 @@ class Spans(Protocol):
     def bounds(self, first: int, count: int) -> Any:
         """2 x count, for some of the windows."""
 
+    def between(self, start: int, stop: int) -> "Spans":
+        """Those of some rows, as if there were no others."""
+
+    def __hash__(self) -> int: ...
+
 
 class Windows(NamedTuple):
     """A lane is the items around each position along some axes."""
@@ -92,6 +97,12 @@ class Windows(NamedTuple):
     constant: Any = None
     within: Grouping | None = None  # then a window counts only its own group's items
     part: tuple[tuple[int, int], ...] | None = None  # the first output and the count, if not all
+
+    @property
+    def footprint(self) -> Footprint:
+        """For windows by count."""
+        assert isinstance(self.window, Footprint)
+        return self.window
 
     @property
     def is_box(self) -> bool:
@@ -112,8 +123,7 @@ class Windows(NamedTuple):
 
     def reaches_of(self, shape: tuple[Any, ...]) -> list[tuple[int, int]]:
         """For windows by count: the first index that any reads along each axis, and how many."""
-        assert isinstance(self.window, Footprint)
-        axes = zip(self.outputs_of(shape), *self.window[:2], strict=True)
+        axes = zip(self.outputs_of(shape), *self.footprint[:2], strict=True)
         return [(first + offset, count + length - 1) for (first, count), offset, length in axes]
 
     def along(self, axes: tuple[Any, ...]) -> "Windows":

@@ -54,7 +54,7 @@ def _gathered(
     for columns in _column_blocks(
         x.shape[1:], limits.scratch_bytes // 3 // x.itemsize // len(rows)
     ):
-        place = (rows, *columns)
+        place: Any = (rows, *columns)
         block, own = x[place], mask and mask._replace(flags=mask.flags[place])
         if lanes.pad is Pad.CONSTANT:
             block[beyond] = lanes.constant_for(x.dtype)
@@ -96,7 +96,7 @@ def _series_within(
         for batch in _batches(sizes, x):
             start = int(starts[batch.start])
             if len(rows := members[start : start + sizes[batch].sum()].astype(np.intp)):
-                spans = lanes.window.between(start, start + len(rows))  # type: ignore[attr-defined]
+                spans = lanes.window.between(start, start + len(rows))
                 yield plain._replace(window=spans), rows, rows, slice(None)
         return
     classes = np.frexp(sizes)[1]
@@ -135,8 +135,8 @@ def select_within_groups(
         for columns, block, own in _gathered(x, mask, rows, lanes):
             found = outputs.map(lambda a: np.empty((len(a), *block.shape), a.dtype))  # noqa: B023
             slide(plan.formula, plain, block, own, q, found)
-            for output, part in zip(outputs, found, strict=True):
-                for row, values in () if output is None else zip(output, part, strict=True):  # type: ignore[arg-type]
+            for output, part in zip(outputs.wanted, found.wanted, strict=True):
+                for row, values in zip(output, part, strict=True):
                     row[(targets, *columns)] = values[places]
     return result.as_selected(plan)
 
@@ -189,12 +189,9 @@ def select_pooled_windows(
         for columns, block, flags in _gathered(x, mask, rows, lanes.windows):
             part = Plan.of(plan.formula, plain, block.shape)
             (values,), is_empty = select_groups(part, block, flags, q, marks_empty, np.empty)
-            for table, found in zip(tables, (values, None, is_empty), strict=True):
-                if table is not None:
-                    table[(slice(None), batch, *columns)] = np.reshape(
-                        found, (-1, *part.lanes_shape)
-                    )
-    for table, output in zip(tables, outputs, strict=True) if lanes.transform else ():
-        if table is not None:
+            for table, found in zip(tables.wanted, (values, is_empty), strict=False):
+                table[(slice(None), batch, *columns)] = found.reshape(-1, *part.lanes_shape)
+    if lanes.transform:
+        for table, output in zip(tables.wanted, outputs.wanted, strict=True):
             table.take(grouping.group_numbers(), 1, output, "clip")
     return result.as_selected(plan)

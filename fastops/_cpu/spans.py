@@ -48,4 +48,7 @@ class ListedSpans:
 
     def bounds(self, first: int, count: int) -> ndarray:
         own = [edges[first : first + count] for edges in self.listed]
-        return np.clip(own, 0, self.size).astype(np.uint32)
+        return np.asarray(np.clip(own, 0, self.size), np.uint32)
+
+    def between(self, start: int, stop: int) -> "ListedSpans":
+        return ListedSpans([edges[start:stop] - start for edges in self.listed])

@@ -146,7 +146,7 @@ def _tiles(axes: list[_Axis], strategy: Strategy, work: Work) -> list[int]:
     if strategy is Strategy.SHARED_CORES:
         return _core_tiles(axes, work)
     box, dims = math.prod(axis.reach.length for axis in axes), min(len(axes) - 1, 3)
-    most = max(min(box * (6, 12, 27)[dims - 1], 1 << 20), box * 2**dims)
+    most = max(min(box * (6, 20, 27)[dims - 1], 1 << 20), box * 2**dims)
     if strategy is Strategy.SORTED_WINDOWS:
         most = max(most, limits.tile_bytes // work.key_bytes)
         return _halve_until(most, axes, 64 // work.key_bytes)

@@ -68,9 +68,11 @@ def _plain_times(labels: Labels) -> ndarray:
     if labels.categories is not None or times.dtype.kind not in "iufmMO":
         kind = times.dtype if labels.categories is None else labels.categories.dtype
         raise TypeError(f"times must be dates, durations or numbers, not of dtype {kind}")
-    is_missing = (times != times) | (np.equal(times, None) if times.dtype == object else False)  # type: ignore[call-overload]
-    if is_missing.any() or np.any(labels.missing):
-        row = np.argmax(is_missing if is_missing.any() else labels.missing)
+    gaps = [labels.missing]
+    if times.dtype.kind not in "iu":
+        gaps += [np.isnat(times) if times.dtype.kind in "mM" else times != times]
+        gaps += [[time is None for time in times] if times.dtype == object else None]
+    for row in (np.argmax(gap) for gap in gaps if np.any(gap)):
         raise ValueError(f"times must not be missing, but the one at position {row} is")
     if times.dtype == object:  # the dates of any calendar have differences
         try:
@@ -87,11 +89,11 @@ def _plain_times(labels: Labels) -> ndarray:
 def _as_numbers(times: ndarray) -> ndarray:
     """Contiguous int64 or float64, with the same differences."""
     if times.dtype.kind == "f":
-        return np.require(times, np.float64, "CA")
+        return np.require(times, np.float64, ["C", "A"])
     if times.dtype.kind == "u":
         return (times.astype(np.uint64) ^ np.uint64(1 << 63)).view(np.int64)
     ticks = times if times.dtype.kind == "i" else times.view(times.dtype.str[0] + "i8")
-    return np.require(ticks, np.int64, "CA")
+    return np.require(ticks, np.int64, ["C", "A"])
 
 
 def _reach(length: Fraction, is_closed: bool, is_float: bool) -> float:
@@ -113,7 +115,8 @@ def make_spans(
         raise ValueError("there must be fewer than 2**31 times")
     if within is not None:
         times, series = times[within.members], np.append(0, within.sizes.cumsum(dtype=np.int64))
-    if len(wrong := np.setdiff1d(np.flatnonzero(times[1:] < times[:-1]) + 1, series)):
+    falls = np.flatnonzero(times[1:] < times[:-1]) + 1
+    if len(falls) and len(wrong := np.setdiff1d(falls, series)):
         row = wrong[0] if within is None else within.members[wrong[0]]
         scope = "" if within is None else " within a group"
         raise ValueError(f"times must not decrease{scope}, but do at position {row}: sort first")

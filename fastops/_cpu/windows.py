@@ -21,6 +21,10 @@ class Outputs(NamedTuple):
     is_outlier: ndarray | None
     is_empty: ndarray | None
 
+    @property
+    def wanted(self) -> list[ndarray]:
+        return [array for array in self if array is not None]
+
     def map(self, change: Callable[[ndarray], ndarray]) -> "Outputs":
         return Outputs(*[None if array is None else change(array) for array in self])  # type: ignore[arg-type]
 

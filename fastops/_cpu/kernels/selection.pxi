@@ -102,7 +102,9 @@ cdef class Selection:
         qs = describe_quantiles(job, qs)
         describe_grid(&sliding, task, tiling, bounds)
         sliding.grid.pad, sliding.grid.fill = pad, KEY_MAX
-        sliding.min_count = max(min(min_count, sliding.size + 1) if bounds is None else min_count, 1)
+        if bounds is None:  # so that it fits a key
+            min_count = min(min_count, sliding.size + 1)
+        sliding.min_count = max(min_count, 1)
         if pad == CONSTANT and encode(&job.source.code, constant, NULL, &sliding.grid.fill, 1, 0):
             return False
         describe_target(&sliding.values, results, order, len(tiling.row_axes))

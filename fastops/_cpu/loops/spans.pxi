@@ -4,7 +4,7 @@
 
 cdef enum:
     SPAN_SLICE = 1 << 14
-    TIMES_AT_ONCE = 8
+    TIMES_AT_ONCE = 6
 
 cdef double SPAN_SECONDS = 3e-9
 
@@ -17,18 +17,18 @@ cdef enum Edge:  # `Stop` in fastops/_cpu/spans.py
     STOP_AHEAD, STOP_AT_OWN_ROW, STOP_BEFORE_OWN_TIME, START
 
 
-cdef inline bint is_farther(time_t earlier, time_t later, time_t reach) noexcept nogil:
-    if time_t is double:
-        return later - earlier > reach
-    else:
-        return (later > earlier) & (<uint64_t>later - earlier > <uint64_t>reach)
-
-
 cdef inline bint precedes(time_t time, time_t own, time_t reach, Edge edge) noexcept nogil:
-    """Whether a time lies before an edge of the window at `own`."""
-    if edge == START:
-        return is_farther(time, own, reach)
-    return not is_farther(own, time, reach) if edge == STOP_AHEAD else time < own
+    """Whether a time lies before an edge of the window at `own`. An integer reach is unsigned."""
+    cdef uint64_t half = 1ULL << 63, after_least
+    if edge == STOP_BEFORE_OWN_TIME:
+        return time < own
+    if time_t is double:
+        return own - time > reach if edge == START else time - own <= reach
+    else:
+        after_least = <uint64_t>own ^ half
+        if edge == START:
+            return time < <int64_t>(own - min(<uint64_t>reach, after_least))
+        return time <= <int64_t>(own + min(<uint64_t>reach, ~after_least))
 
 
 cdef inline void find_edges(

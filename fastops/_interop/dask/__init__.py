@@ -1,5 +1,6 @@
 """Dask arrays: lazy, exact results for any axis and chunking."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -47,7 +48,7 @@ def _unmask(formula: Formula, block: Any) -> Any:
     return np.ma.getdata(block)
 
 
-def _reducer(lanes: Lanes) -> Any:
+def _reducer(lanes: Lanes) -> Callable[[Reduction, Any], tuple[Any, ...]]:
     if isinstance(lanes, Axes):
         return reduce_axes
     if isinstance(lanes, Groups):

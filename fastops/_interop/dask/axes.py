@@ -94,7 +94,8 @@ def reduce_axes(op: Reduction, x: da.Array) -> tuple[da.Array, ...]:
 
 def reduce_whole_columns(op: Reduction, x: da.Array) -> tuple[da.Array, ...]:
     """For views that need all of their one axis at once. Their labels are as long."""
-    plan, (axis,) = op.plan(describe(x)), op.lanes.axis  # type: ignore[misc]
+    plan = op.plan(describe(x))
+    (axis,) = plan.reduced_axes
     q_axes = {-1 - number: size for number, size in enumerate(op.q.shape)}
     blocks = da.blockwise(
         partial(apply_to_blocks, op),

@@ -49,10 +49,10 @@ def _read(x: da.Array, axis: int, low: int, high: int) -> da.Array:
 
 
 def _reduce_block(op: Reduction, block: Any, *own: np.ndarray) -> Any:
-    """`own` has the first output and the count of each axis, and then the block's spans if any."""
+    """`own` has an entry for each axis: the first output, their count, and any spans."""
     firsts, counts, spans = zip(*(one[0] for one in own), strict=True)
-    lanes = op.lanes._replace(part=tuple(zip(firsts, counts, strict=True)))  # type: ignore[call-arg]
-    return apply_to_blocks(op.replace(lanes=lanes._replace(window=spans[0] or lanes.window)), block)  # type: ignore[call-arg, union-attr]
+    op = op.replace(part=tuple(zip(firsts, counts, strict=True)))
+    return apply_to_blocks(op.replace(window=spans[0]) if spans[0] else op, block)
 
 
 def reduce_windows(op: Reduction, x: da.Array) -> tuple[da.Array, ...]:
@@ -63,13 +63,13 @@ def reduce_windows(op: Reduction, x: da.Array) -> tuple[da.Array, ...]:
     if 0 in plan.shape and None not in plan.shape:
         metas = (meta_like(x, len(plan.shape), dtype) for dtype in plan.formula.dtypes)
         return tuple(empty(meta, plan.shape) for meta in metas)
-    is_count, tables, chunks = isinstance(lanes.window, Footprint), [], {}
+    window, tables, chunks = lanes.window, [], {}
     for at, axis in enumerate(lanes.axis):
         stretches = _stretches(lanes, at, x.chunks[axis]) if x.shape[axis] else []
         table = np.empty((len(stretches) or 1), object)
         table.fill((0, 0, None))
         for row, (start, stop, low, high) in enumerate(stretches):
-            spans = None if is_count else lanes.window.between(low, high)  # type: ignore[union-attr]
+            spans = None if isinstance(window, Footprint) else window.between(low, high)
             table[row] = start - low, stop - start, spans
         x = da.concatenate([_read(x, axis, low, high) for *_, low, high in stretches] or [x], axis)
         tables += [da.from_array(table, 1, name=False), (axis,)]
@@ -77,7 +77,7 @@ def reduce_windows(op: Reduction, x: da.Array) -> tuple[da.Array, ...]:
     q_axes = {-1 - number: size for number, size in enumerate(op.q.shape)}
     blocks = da.blockwise(
         # No task carries all the times.
-        partial(_reduce_block, op if is_count else op.replace(window=None)),
+        partial(_reduce_block, op if isinstance(window, Footprint) else op.replace(window=None)),
         (*q_axes, *range(x.ndim)),
         *(x, tuple(range(x.ndim)), *tables),
         new_axes=q_axes,

@@ -78,6 +78,15 @@ def _lanes(source: Any, rows: int, within: Grouping | None) -> Windows:
     return Windows((0,), window, int(least or 0), within=within)
 
 
+def _as_levels(index: Any) -> Any:
+    if isinstance(index, pd.MultiIndex):
+        return index
+    if index.is_monotonic_increasing and index.is_unique:  # so it need not be factorised
+        codes = np.arange(len(index))
+        return pd.MultiIndex([index], [codes], names=[index.name], verify_integrity=False)
+    return pd.MultiIndex.from_arrays([index])
+
+
 class _Windows(View):
     __slots__ = ("source",)
     lanes: Windows
@@ -108,12 +117,10 @@ class _Windows(View):
     def _by_groups(self, result: Any, grouping: Any) -> Any:
         grouper = self.source._grouper
         rows = grouping.members
-        result = result.take(rows)
-        own = result.index
-        own = own if isinstance(own, pd.MultiIndex) else pd.MultiIndex.from_arrays([own])
+        own, result = _as_levels(result.index), result.reset_index(drop=True).take(rows)
         result.index = pd.MultiIndex(
             [*grouper.levels, *own.levels],
-            [*(codes.take(rows) for codes in grouper.codes), *own.codes],
+            [*(codes.take(rows) for codes in (*grouper.codes, *own.codes))],
             names=[*grouper.names, *own.names],
             verify_integrity=False,
         )

@@ -85,7 +85,7 @@ def find_times(x: Any, axis: Axis, times: Any) -> tuple[Any, Dims, Labels]:
     """A variable that serves as the times leaves the values."""
     found = _look_up(x, times, "times")
     own = found.dims if isinstance(found, xr.DataArray | xr.Variable) else None
-    x, dims = find_window_axes(x, own if axis is None and own and not own[1:] else axis, 1)  # type: ignore[arg-type]
+    x, dims = find_window_axes(x, own if axis is None and own and not own[1:] else axis, 1)
     if own not in (None, dims):
         raise ValueError(f"times lies along {own}, but the windows run along {dims[0]!r}")
     if times is None:

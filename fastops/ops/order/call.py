@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from numpy import ndarray
 
+from fastops._core.lanes import Axes
 from fastops._cpu.backend import CPU
 from fastops._dispatch import (
     apply,
@@ -15,7 +16,10 @@ from fastops._dispatch import (
     is_compiling,
     unbox,
 )
+from fastops.ops.order.rolling import Rolling
 from fastops.ops.order.rule import OrderStatistic, direct_selection
+
+_ALL = Axes()
 
 
 class IndexedValues(NamedTuple):
@@ -47,6 +51,8 @@ def reduce(
             return _reduce_in_graph(x, where, out, *arguments)
         return call_outside_graph(reduce, make_op, arguments, x, where, out, name)
     op = make_op(*arguments)
+    if out is where is None and type(x) is Rolling and type(x.x) is ndarray and op.lanes == _ALL:
+        return OrderStatistic(op.statistic._replace(lanes=x.lanes), op.q).compute(CPU, x.x)[0]
     if out is where is None and type(x) is ndarray:
         direct = direct_selection(op.statistic, x.shape, x.dtype)
         if direct and (values := direct(x, op.q)) is not None:

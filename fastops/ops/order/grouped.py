@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastops._core.arguments import as_flag, clean_axis
-from fastops._core.containers import PLAIN, find_adapter
+from fastops._core.containers import adapter_of
 from fastops._core.lanes import Groups, Windows
 from fastops._core.views import View, describe_values
 from fastops._cpu.grouping import Grouping
@@ -103,10 +103,10 @@ def grouped(
     if isinstance(x, View) and isinstance(x.lanes, Windows):
         x, windows = x.x, _to_pool(x.lanes)
         axis = windows.axis if axis is None else axis
-    transform, found = as_flag(transform, "transform"), find_adapter(type(x))
+    transform = as_flag(transform, "transform")
     if isinstance(by, tuple) and not by:
         raise ValueError("by=() names no labels")
-    x, axes, labels = (found[1] if found else PLAIN).group(x, by, clean_axis(axis))
+    x, axes, labels = adapter_of(x).group(x, by, clean_axis(axis))
     if windows and axes != windows.axis:
         raise ValueError(f"groups of windows must lie along their axis, {windows.axis[0]!r}")
     grouping = Grouping.of_all([Grouping(one) for one in labels])

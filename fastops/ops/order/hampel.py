@@ -38,7 +38,7 @@ def hampel(
     axis : int, name, or tuple of them, optional
         As in `rolling`.
     threshold : float, default 3.0
-        For normal data, a number of standard deviations. With 0, this is a median filter.
+        For normal data, a number of standard deviations.
     times : array_like or name, optional
         As in `rolling`.
     where : array_like of bool, optional

@@ -67,7 +67,7 @@ def _without_sparse(
     flags = op.replace(measure=Quantiles("nearest"), nodata=None, operands=("x",)).statistic
     q = np.array(max(size - min_count, 0) / max(size - 1, 1))
     (enough,) = type(op)(flags, q).compute(backend, _present(op, xp, x, where))
-    enough = xp.logical_and(enough, min_count <= size)
+    enough = xp.logical_and(enough, np.bool_(min_count <= size))
     blank = formula.nodata if formula.picks_integers else missing_value(values.dtype)
     if blank is None:
         if not backend.download(enough).all():
@@ -136,14 +136,13 @@ def needs_padding(op: Reduction, x: Any) -> bool:
 def select_by_padding(op: Reduction, backend: Backend, x: Any, where: Any) -> Selected:
     xp, lanes = backend.xp, op.lanes
     assert isinstance(lanes, Windows)
-    assert isinstance(lanes.window, Footprint)
     if isinstance(op.measure, Outliers):
         return _replace_outliers(op, backend, x, where, op.measure.scale)
-    window, is_cut_short = lanes.window, lanes.pad is Pad.CUT_SHORT
+    window, is_cut_short = lanes.footprint, lanes.pad is Pad.CUT_SHORT
     if is_cut_short:
         window = window.clipped(tuple(x.shape[axis] for axis in lanes.axis))
     if is_cut_short or where is not None:
-        where = xp.logical_and(xp.full(x.shape, True, BOOL), True if where is None else where)
+        where = xp.logical_and(xp.full(x.shape, True, BOOL), np.True_ if where is None else where)
     constant = lanes.constant_for(x.dtype) if lanes.pad is Pad.CONSTANT else 0
     part = tuple((0, count) for _, count in lanes.outputs_of(x.shape))
     reaches = lanes._replace(window=window).reaches_of(x.shape)

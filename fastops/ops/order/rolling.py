@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from fastops._core.arguments import as_flag, as_integer, clean_axis, resolve_window_axes
-from fastops._core.containers import PLAIN, as_host_array, find_adapter
+from fastops._core.containers import adapter_of, as_host_array
 from fastops._core.footprints import MOST_WINDOW_ITEMS, NAMED_PADS, Footprint, Pad
 from fastops._core.lanes import Groups, Windows
 from fastops._core.views import View, describe_values
@@ -95,13 +95,13 @@ def _by_count(
         raise ValueError(f"closed={closed!r} is for spans of time, and this window is a count")
     if min_count > footprint.size:
         raise ValueError(f"min_count={min_count} is above the {footprint.size} items of a window")
-    return Windows(axis, footprint, min_count, *as_padding(pad, footprint))  # type: ignore[arg-type]
+    return Windows(axis, footprint, min_count, *as_padding(pad, footprint))
 
 
 @Memo
 def _of_plain_array(ndim: int, *options: Any) -> Windows:
     lanes = _by_count(*options)
-    return lanes._replace(axis=resolve_window_axes(lanes.axis, ndim, len(lanes.window.shape)))
+    return lanes._replace(axis=resolve_window_axes(lanes.axis, ndim, len(lanes.footprint.shape)))
 
 
 def _groups_of(view: View) -> tuple[Any, Grouping]:
@@ -187,18 +187,18 @@ def rolling(
     if isinstance(x, View):
         (grouped_axes, within), x = _groups_of(x), x.x
         axis = grouped_axes if axis is None else axis
-    adapter = found[1] if (found := find_adapter(type(x))) else PLAIN
+    adapter = adapter_of(x)
     if is_by_count:
         lanes = _by_count(window, axis, center, min_count, closed, pad)
-        x, axes = adapter.find_window_axes(x, lanes.axis, len(lanes.window.shape))
+        x, axes = adapter.find_window_axes(x, lanes.axis, len(lanes.footprint.shape))
     else:
         if pad is not None:
             raise ValueError(f"pad={pad!r} is for windows by count, and this one is a span of time")
         if not isinstance(closed, str) or closed not in CLOSED:
             raise ValueError(f"closed={closed!r} must be one of {', '.join(CLOSED)}")
         x, axes, labels = adapter.find_times(x, clean_axis(axis), times)
-    if grouped_axes not in (None, axes):
-        raise ValueError(f"windows within groups must run along their axis, {grouped_axes[0]!r}")  # type: ignore[index]
+    if grouped_axes and grouped_axes != axes:
+        raise ValueError(f"windows within groups must run along their axis, {grouped_axes[0]!r}")
     if not is_by_count:
         spans = make_spans(window, labels, as_flag(center, "center"), closed, within)
         lanes = Windows(axes, spans, _as_min_count(min_count))

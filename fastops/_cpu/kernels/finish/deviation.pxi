@@ -24,7 +24,7 @@ cdef inline void set_centre(
     cdef key_t bits
     if code.kind == FLOAT:
         middle = midpoint(float_value(lower, code.infinity), float_value(upper, code.infinity))
-        bits = magnitude_bits(<real_t>middle, code.infinity)
+        bits = magnitude_bits(<real_t>middle, code.infinity) if middle == middle else KEY_MAX
         lower = upper = -bits if middle < 0 else bits
         centres.value[lane] = float_value(lower, code.infinity)
     centres.lower[lane], centres.upper[lane] = lower, upper

@@ -69,6 +69,10 @@ cdef void interpolate_integers(Encoding code, Pairs pairs, intp count, double* o
 cdef void pick_integers(Encoding code, const key_t* keys, intp count, char* out) noexcept nogil:
     """A lane with no value gets the hole, which is `nodata` if there is one."""
     cdef key_t item
+    if not (code.may_miss or code.has_hole) and code.itemsize == KEY_BYTES:
+        for i in range(count):
+            (<key_t*>out)[i] = keys[i] ^ code.flip
+        return
     for i in range(count):
         item = code.hole if is_absent(keys[i], code) else reopen_hole(keys[i], code)
         if code.itemsize == KEY_BYTES:

@@ -22,7 +22,7 @@ cdef void replace_outliers(
                 float_value(pairs.lower[i], code.infinity),
                 float_value(pairs.upper[i], code.infinity),
             )
-            spread = float_value(magnitude_bits(<real_t>spread, code.infinity), code.infinity)
+            spread = float_value(float_bits(<real_t>spread, code.infinity), code.infinity)
             is_outlier[i] = fabs(value * factor - centre * factor) > mads * spread
     else:
         for i in range(count):  # these are all doubled

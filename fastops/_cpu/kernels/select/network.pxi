@@ -53,40 +53,48 @@ cdef inline void sort_bitonic_rows(vec* v, int rows) noexcept nogil:
     bitonic_level(v, rows, 1)
 
 
-cdef inline void sort_block(
-    const key_t* source, const intp* offsets, int rows, vec* bundle
-) noexcept nogil:
+ctypedef struct Blocks:  # side by side in the source
+    const key_t* source
+    const intp* offsets  # of each row
+    vec* bundles
+    intp count
+    intp height  # from one bundle to the next
+
+
+cdef inline void sort_blocks(Blocks blocks, int rows) noexcept nogil:
     cdef vec v[BLOCK_ROWS]
-    for row in range(rows):
-        v[row] = load(source + offsets[row])
-    sort_rows(v, rows)
-    for row in range(rows):
-        bundle[row] = v[row]
+    for block in range(blocks.count):
+        for row in range(rows):
+            v[row] = load(blocks.source + block * WIDTH + blocks.offsets[row])
+        sort_rows(v, rows)
+        for row in range(rows):
+            blocks.bundles[block * blocks.height + row] = v[row]
 
 
-cdef inline void sort_one_of_four(
-    const key_t* source, const intp* offsets, intp rows, int most, vec* bundle
-) noexcept nogil:
+cdef inline void sort_one_of_four(Blocks blocks, intp rows, int most) noexcept nogil:
     if rows == most:
-        sort_block(source, offsets, most, bundle)
+        sort_blocks(blocks, most)
     elif rows == most - 1:
-        sort_block(source, offsets, most - 1, bundle)
+        sort_blocks(blocks, most - 1)
     elif rows == most - 2:
-        sort_block(source, offsets, most - 2, bundle)
+        sort_blocks(blocks, most - 2)
     else:
-        sort_block(source, offsets, most - 3, bundle)
+        sort_blocks(blocks, most - 3)
 
 
-cdef void sort_few(const key_t* source, const intp* offsets, intp rows, vec* bundle) noexcept nogil:
+cdef void sort_few(
+    const key_t* source, const intp* offsets, intp rows, vec* bundles, intp count, intp height
+) noexcept nogil:
     """Each size up to BLOCK_ROWS has a network of its own."""
+    cdef Blocks blocks = Blocks(source, offsets, bundles, count, height)
     if rows > 12:
-        sort_one_of_four(source, offsets, rows, 16, bundle)
+        sort_one_of_four(blocks, rows, 16)
     elif rows > 8:
-        sort_one_of_four(source, offsets, rows, 12, bundle)
+        sort_one_of_four(blocks, rows, 12)
     elif rows > 4:
-        sort_one_of_four(source, offsets, rows, 8, bundle)
+        sort_one_of_four(blocks, rows, 8)
     else:
-        sort_one_of_four(source, offsets, rows, 4, bundle)
+        sort_one_of_four(blocks, rows, 4)
 
 
 cdef inline void merge_pass(vec* bundle, intp step, int rows, bint mirrored) noexcept nogil:
@@ -164,7 +172,7 @@ cdef void sort_bundle(
     """Sort the rows at some offsets into a bundle, so far as to place rows first..last."""
     cdef intp half, kept
     if rows <= BLOCK_ROWS:
-        sort_few(source, offsets, rows, bundle)
+        sort_few(source, offsets, rows, bundle, 1, 0)
     else:
         half = bundle_rows(rows) // 2
         kept = clamp(bundle_rows(last + 1), BLOCK_ROWS, half)

@@ -5,8 +5,8 @@
 # strategies/selector.
 
 cdef enum:
-    BATCH_BUNDLE_KEYS = 16 * 1024 // KEY_BYTES  # sorted bundles stay in L1 until they are finished
-    MAX_BUNDLE_BATCH = 256
+    BATCH_BUNDLE_KEYS = 20 * 1024 // KEY_BYTES  # sorted bundles stay in L1 until they are finished
+    MAX_BUNDLE_BATCH = 2048 // KEY_BYTES
 
 ctypedef struct Places:  # the two ranks of each slot, as keys
     key_t* lower
@@ -31,7 +31,8 @@ ctypedef struct Bundles:
 cdef Bundles take_bundles(Scratch owner, intp length, intp lanes, bint deviates) except *:
     cdef Bundles bundles
     memset(&bundles, 0, sizeof(Bundles))
-    bundles.length, bundles.height = length, bundle_rows(length)
+    bundles.length = length
+    bundles.height = bundle_rows(length) if deviates or length > BLOCK_ROWS else length
     cdef intp batch = clamp(BATCH_BUNDLE_KEYS // bundles.height, WIDTH, MAX_BUNDLE_BATCH) & -WIDTH
     bundles.batch = batch = min(batch, round_up(lanes, WIDTH))
     bundles.keys = <vec*>owner.take_keys(bundles.height * batch)
@@ -98,14 +99,19 @@ cdef inline Ranks rows_to_sort(const Bundles* bundles, const Job* job) noexcept 
 
 
 cdef inline void sort_columns(
-    const Bundles* bundles, const key_t* columns, intp bundle, Ranks rows
+    const Bundles* bundles, const key_t* columns, intp first, intp count, Ranks rows
 ) noexcept nogil:
-    cdef vec* keys = bundles.keys + bundle * bundles.height
-    columns += bundle * WIDTH
-    if bundles.length <= BLOCK_ROWS:
-        sort_few(columns, bundles.offsets, bundles.length, keys)
-    else:
-        sort_bundle(columns, bundles.offsets, bundles.length, keys, rows.lower, rows.upper)
+    """`count` bundles, from the one numbered `first`."""
+    cdef intp length = bundles.length, height = bundles.height
+    cdef vec* keys = bundles.keys + first * height
+    columns += first * WIDTH
+    if length <= BLOCK_ROWS:
+        sort_few(columns, bundles.offsets, length, keys, count, height)
+        return
+    for i in range(count):
+        sort_bundle(
+            columns + i * WIDTH, bundles.offsets, length, keys + i * height, rows.lower, rows.upper
+        )
 
 
 cdef inline Blend locate_slots(
@@ -189,7 +195,7 @@ cdef void fold_bundles(
     for bundle in range(vectors(bundles.lanes)):
         lane, keys = bundle * WIDTH, bundles.keys + bundle * bundles.height
         if code.kind == FLOAT:
-            repeat_vectors(repeated.value, centres.value + lane, sizeof(real_t) // KEY_BYTES, length)
+            repeat_vectors(repeated.value, centres.value + lane, 1 + (KEY_BYTES == 2), length)
         else:
             repeat_vectors(repeated.lower, centres.lower + lane, 1, length)
             repeat_vectors(repeated.upper, centres.upper + lane, 1, length)

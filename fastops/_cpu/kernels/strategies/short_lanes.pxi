@@ -58,10 +58,12 @@ cdef class ShortLanes(Selector):
             source.code.propagates_nan,
         )
         cdef Ranks rows = rows_to_sort(&self.bundles, self.job)
+        if not self.looks_ahead:
+            sort_columns(&self.bundles, self.columns(), 0, vectors(self.lanes), rows)
+            return
         for bundle in range(vectors(self.lanes)):
-            if self.looks_ahead:
-                self.fetch_column(self.first + self.granule + bundle * WIDTH)
-            sort_columns(&self.bundles, self.columns(), bundle, rows)
+            self.fetch_column(self.first + self.granule + bundle * WIDTH)
+            sort_columns(&self.bundles, self.columns(), bundle, 1, rows)
 
     cdef inline void fetch_column(self, intp lane) noexcept nogil:
         """Memory delivers the next panel while this one is sorted, or each would wait in turn."""

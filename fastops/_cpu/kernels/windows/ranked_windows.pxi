@@ -12,7 +12,7 @@
 
 cdef enum:
     LINE_BATCH = 256
-    RUNS_AHEAD = 4  # select/passes.pxi says why loading ahead pays
+    RUNS_AT_ONCE = 128
     UNBROKEN_BATCHES = 256  # between looks for Ctrl-C
 
 ctypedef struct Window:
@@ -70,17 +70,34 @@ cdef inline void move_bounds(
     window.start, window.stop = start, stop
 
 
-cdef inline void move_runs(
-    Window* window, const uint32_t* ranks, const Run* runs, int count, int levels, bint deviates
+cdef inline intp more_below(
+    const uint32_t* coming, const uint32_t* going, intp count, uint32_t limit
 ) noexcept nogil:
-    """`count` is a constant."""
-    cdef uint32_t going[RUNS_AHEAD]
-    cdef uint32_t coming[RUNS_AHEAD]
+    cdef int32_t change = 0
+    for i in range(count):
+        change += (coming[i] < limit) - (going[i] < limit)
+    return change
+
+
+cdef inline void move_runs(
+    Window* window, const uint32_t* ranks, const Run* runs, intp count, int levels, bint deviates
+) noexcept nogil:
+    """`change_window` for many runs at once, so that the counting vectorises."""
+    cdef uint32_t going[RUNS_AT_ONCE]
+    cdef uint32_t coming[RUNS_AT_ONCE]
+    cdef uint32_t absent = window.ranking.present
     for i in range(count):
         going[i], coming[i] = ranks[runs[i].start], ranks[runs[i].start + runs[i].length]
     for i in range(count):
-        change_window(window, going[i], -1, levels, deviates)
-        change_window(window, coming[i], 1, levels, deviates)
+        change_set(&window.members, levels, going[i], -(going[i] < absent))
+        change_set(&window.members, levels, coming[i], coming[i] < absent)
+    window.present += more_below(coming, going, count, absent)
+    window.quantile.below += more_below(coming, going, count, window.quantile.start)
+    if deviates:
+        window.nearest_first.below += more_below(coming, going, count, window.nearest_first.start)
+        window.nearest_last.below += more_below(coming, going, count, window.nearest_last.start)
+    elif window.ranking.nans:
+        window.nans += more_below(coming, going, count, window.ranking.nans)
 
 
 cdef inline key_t key_of_rank(Window* window, Cursor* cursor, intp rank) noexcept nogil:
@@ -193,11 +210,15 @@ cdef class RankedWindows(Slider):
             for run in runs[:count]:
                 start = corner + run.start
                 change_places(window, start, start + run.length, 1, levels, deviates)
+        elif count == 1:
+            start, stop = ranks[runs.start], ranks[runs.start + runs.length]
+            change_window(window, start, -1, levels, deviates)
+            change_window(window, stop, 1, levels, deviates)
         else:
-            for group in range(count // RUNS_AHEAD):
-                move_runs(window, ranks, runs + group * RUNS_AHEAD, RUNS_AHEAD, levels, deviates)
-            for rest in range(count - count % RUNS_AHEAD, count):
-                move_runs(window, ranks, runs + rest, 1, levels, deviates)
+            for group in range(divide_up(count, RUNS_AT_ONCE)):
+                start = group * RUNS_AT_ONCE
+                stop = min(start + RUNS_AT_ONCE, count)
+                move_runs(window, ranks, runs + start, stop - start, levels, deviates)
 
     cdef inline void select_batch(
         self, intp q, intp corner, intp done, int levels, bint deviates
@@ -208,9 +229,10 @@ cdef class RankedWindows(Slider):
         cdef Window window = self.window
         cdef Pairs pairs = self.pairs
         cdef Centres centre
-        cdef intp min_count = self.sliding.min_count
+        cdef intp min_count = self.sliding.min_count, located = -1
         cdef double fraction = self.job.qs[q]
         cdef bint is_middle = deviates or is_median(&method, fraction)
+        cdef bint picks = self.job.formula.picks
         cdef Ranks ranks = Ranks(0, 0)
         cdef key_t lower, upper
         self.blend = HALFWAY if is_middle else WEIGHTED
@@ -218,14 +240,17 @@ cdef class RankedWindows(Slider):
             self.step(&window, corner, done + i, levels, deviates)
             if is_middle:
                 ranks = Ranks((window.present - 1) >> 1, window.present >> 1)
+            elif window.present == located:
+                pairs.weight[i] = pairs.weight[i - 1]
             else:
                 locate(method, method.snaps, max(window.present, 1), fraction, pairs, i)
-                ranks = Ranks(pairs.lower_rank[i], pairs.upper_rank[i])
+                ranks, located = Ranks(pairs.lower_rank[i], pairs.upper_rank[i]), window.present
             if window.present < min_count or window.nans:
                 lower = upper = KEY_MAX if window.present < min_count else KEY_MIN
             else:
-                lower = key_of_rank(&window, &window.quantile, ranks.lower)
-                upper = key_of_rank(&window, &window.quantile, ranks.upper)
+                lower = upper = key_of_rank(&window, &window.quantile, ranks.lower)
+                if not picks:
+                    upper = key_of_rank(&window, &window.quantile, ranks.upper)
             pairs.lower[i], pairs.upper[i] = lower, upper
             if deviates:
                 self.is_empty[i] = window.present < min_count

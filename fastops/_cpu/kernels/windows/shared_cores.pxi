@@ -233,6 +233,9 @@ cdef class SharedCores(Slider):
         fill_keys(<key_t*>self.candidates, start * WIDTH, KEY_MIN)
         fill_keys(<key_t*>(self.candidates + stop), (count - stop) * WIDTH, KEY_MAX)
 
+    cdef inline void sort_leaf(self, intp first, vec* work) noexcept nogil:
+        sort_few(<key_t*>(self.spread + first), self.offsets, LEAF, work, 1, 0)
+
     cdef void sort_earlier(
         self, intp first, vec* work, intp size, vec* runs, bint is_wanted
     ) noexcept nogil:
@@ -240,7 +243,7 @@ cdef class SharedCores(Slider):
         cdef intp half = size // 2
         if size == LEAF:
             if is_wanted:
-                sort_few(<key_t*>(self.spread + first - 1), self.offsets, LEAF, work)
+                self.sort_leaf(first - 1, work)
             return
         cdef vec* lower_runs = runs + self.block // 2
         self.sort_earlier(first, work, half, lower_runs, is_wanted)
@@ -257,7 +260,7 @@ cdef class SharedCores(Slider):
         if size == LEAF:
             self.select_leaf(first, wide)
             if is_wanted:
-                sort_few(<key_t*>(self.spread + first + self.window), self.offsets, LEAF, work)
+                self.sort_leaf(first + self.window, work)
             return
         cdef vec* narrow = wide + size + SPARE
         cdef const vec* lower_runs = runs + self.block // 2
@@ -298,9 +301,9 @@ cdef class SharedCores(Slider):
         )
         bands_of_leaf(wide, spread, w, bands)
         for i in range(LEAF):
-            at, band = i * WIDTH, bands + i * BAND
-            store(pairs.lower + at, key_among(band, 0, SPARE, vsub(load(counts[2] + at), shifts[i])))
-            store(pairs.upper + at, key_among(band, 0, SPARE, vsub(load(counts[3] + at), shifts[i])))
+            at, band, shift = i * WIDTH, bands + i * BAND, shifts[i]
+            store(pairs.lower + at, key_among(band, 0, SPARE, vsub(load(counts[2] + at), shift)))
+            store(pairs.upper + at, key_among(band, 0, SPARE, vsub(load(counts[3] + at), shift)))
         for i in range(LEAF if code.propagates_nan else 0):
             mark_pairs(pairs, i * WIDTH, less(splat(0), nans[i]), KEY_MIN)
         if code.may_miss:

@@ -42,8 +42,7 @@ cdef class SortedWindows(Slider):
     cdef void sort(self, const key_t* corner, Missing missing) noexcept nogil:
         count_columns(&self.bundles, corner, self.lanes, missing.absent > 0, missing.has_nan)
         cdef Ranks rows = rows_to_sort(&self.bundles, self.job)
-        for bundle in range(vectors(self.lanes)):
-            sort_columns(&self.bundles, corner, bundle, rows)
+        sort_columns(&self.bundles, corner, 0, vectors(self.lanes), rows)
 
     cdef void select_quantile(self, double q) noexcept nogil:
         cdef const Formula* formula = self.job.formula
