@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 import fastops
-from benchmarks import groups, other_contests, windows, workloads
+from benchmarks import groups, other_contests, robust, windows, workloads
 from benchmarks.interfaces import own_call
 from benchmarks.peers import PEERS
 from benchmarks.workloads import COMPOSITE, ONE_LANE, Case, make_array
@@ -152,6 +152,15 @@ class Windows(_OneCall):
         self.call = prepare(case, _stored(windows.make_values, case))
         if self.call is None:
             raise NotImplementedError  # which asv shows as skipped
+
+
+class Robust(_OneCall):
+    cases: ClassVar = {str(case): case for case in robust.CLIPPING_TABLE + robust.WEIGHTS_TABLE}
+    params, param_names = (list(cases), ["fastops"]), ("case", "library")
+
+    def setup(self, label: str, library: str) -> None:
+        case = self.cases[label]
+        self.call = robust.own_call(case, _stored(robust.make_values, case))
 
 
 class Gradient(_OneCall):

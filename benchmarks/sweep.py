@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import groups, other_contests, windows
+from benchmarks import groups, other_contests, robust, windows
 from benchmarks.interfaces import INTERFACES
 from benchmarks.order_contests import against_peers
 from benchmarks.timing import Contest
@@ -133,6 +133,18 @@ def draw_filter_case(rng: np.random.Generator, most_items: int) -> windows.Windo
     )
 
 
+def draw_robust_case(rng: np.random.Generator, most_items: int) -> robust.RobustCase:
+    size = _log_uniform(rng, 1e5, max(1e5, most_items // 20))
+    lanes, axis = _log_uniform(rng, 1, size / 4), int(rng.integers(2))
+    return robust.RobustCase(
+        (size // lanes, lanes)[:: 1 - 2 * axis],
+        axis,
+        _pick(rng, ["float32", "float64", "float64", "uint16"]),
+        _pick(rng, ["std", "mad_std", "weights", "weights"]),
+        _pick(rng, ("normal",) * 4 + PATTERNS),
+    )
+
+
 def draw_triangle(rng: np.random.Generator, most_items: int) -> Contest:
     size = _log_uniform(rng, 1e6, max(1e6, most_items // 2))
     short = _log_uniform(rng, 2, size**0.5) if rng.random() < 0.6 else int(size**0.5)
@@ -173,6 +185,12 @@ def draw(seed: int, cases: int, most_items: int) -> Iterator[tuple[str, Contest]
             yield "sweep: windows", windows.against_peers(draw_window_case(rng, most_items))
         elif family < 0.46:
             yield "sweep: filters", windows.against_peers(draw_filter_case(rng, most_items))
+        elif family < 0.56:
+            own = draw_robust_case(rng, most_items)
+            yield (
+                f"sweep: {'weights' if own.is_weighted else 'clipping'}",
+                robust.against_peers(own),
+            )
         else:
             case = draw_order_case(rng, most_items)
             yield f"sweep: {'order' if case.size >= 100_000 else 'small'}", against_peers(case)

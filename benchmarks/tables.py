@@ -11,7 +11,7 @@ import numpy as np
 
 import fastops
 from benchmarks import groups as group_contests
-from benchmarks import other_contests, windows, workloads
+from benchmarks import other_contests, robust, windows, workloads
 from benchmarks.interfaces import own_call, rival_call
 from benchmarks.order_contests import against_itself, against_peers, check
 from benchmarks.timing import HEADLINE_ROUNDS, Contest
@@ -118,6 +118,24 @@ def window_scaling() -> Contests:
 def window_views() -> Contests:
     """rolling and expanding objects, against their own median"""
     return windows.through_libraries()
+
+
+@table
+def clipping() -> Contests:
+    """Sigma-clipped statistics against the fastest peer"""
+    return map(robust.against_peers, robust.CLIPPING_TABLE)
+
+
+@table
+def weights() -> Contests:
+    """Weighted medians against the fastest peer"""
+    return map(robust.against_peers, robust.WEIGHTS_TABLE)
+
+
+@table
+def robust_patterns() -> Contests:
+    """Heavy tails, and weights that span 30 orders of magnitude, against usual ones"""
+    return robust.against_the_tables()
 
 
 @table

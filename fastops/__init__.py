@@ -20,6 +20,7 @@ from fastops.ops.elementwise import (
     not_equal,
 )
 from fastops.ops.order import median, nanmad, nanmedian, nanquantile, quantile
+from fastops.ops.order.clipping import sigma_clip, sigma_clipped_stats
 from fastops.ops.order.grouped import Grouped, grouped
 from fastops.ops.order.hampel import hampel
 from fastops.ops.order.rolling import Rolling, rolling
@@ -61,6 +62,8 @@ __all__ = [
     "quantile",
     "rolling",
     "set_num_threads",
+    "sigma_clip",
+    "sigma_clipped_stats",
     "sparse",
     "static",
     "to_tensor",

@@ -7,7 +7,15 @@ import numpy as np
 from numpy import ndarray
 
 from fastops._core.arguments import check_out
-from fastops._core.containers import PLAIN, Adapter, as_operand, as_operands, as_where, find_adapter
+from fastops._core.containers import (
+    PLAIN,
+    Adapter,
+    as_operand,
+    as_operands,
+    as_weights,
+    as_where,
+    find_adapter,
+)
 from fastops._core.markers import (
     attributes_of,
     for_elementwise,
@@ -38,12 +46,12 @@ def as_plain_call(op: Op, inputs: tuple[Any, ...]) -> tuple[Op, tuple[Any, ...]]
     if attrs := attributes_of(inputs[0]):
         refuse_packed(attrs, inputs[0].dtype, "x")
     if isinstance(op, Reduction):
-        x, where = op.split(inputs)
+        x, where, weights = op.split(inputs)
         x = np.asarray(x if attrs else as_operand(x, "x"))
         op, more_markers = with_nodata(op, attrs, x.dtype) if attrs else (op, [])
         if more_markers:
             x = np.where(matches_any(x, more_markers), x.dtype.type(op.statistic.nodata), x)
-        return op.with_operands(x, as_where(where))
+        return op.with_operands(x, as_where(where), as_weights(weights))
     if attrs and isinstance(op, Elementwise):
         inputs = (for_elementwise(op, np.asarray(inputs[0]), attrs, "x"), *inputs[1:])
     return op, as_operands(op, inputs)

@@ -14,6 +14,7 @@ from fastops._core.containers import find_adapter
 from fastops._core.dtypes import FLOAT64, DType, Kind, native, ordered_kind
 from fastops._core.op import Meta
 from fastops._core.statistic import Plan
+from fastops._core.weights import check_weights_dtype
 from fastops._cpu.backend import CPU
 from fastops._dispatch import apply, unbox
 from fastops.ops.order.arguments import median_op, quantile_op
@@ -90,11 +91,7 @@ def _op_and_dtype(
         is_scalar = type(q) in (int, float) or isinstance(q, np.number)
         q = q if is_scalar else np.asanyarray(q)
         is_plain = is_scalar or (type(q) is ndarray and q.dtype != object)
-        if (
-            quantile["weights"] is not None
-            or not is_plain
-            or (x.size and not (is_scalar or q.size))
-        ):
+        if not is_plain or (x.size and not (is_scalar or q.size)):
             raise _ForNumPyError
         q_type: Any = type(q) if is_scalar else q.dtype
         wanted = _numpy_dtype(name, dtype, method, q_type, 0 if is_scalar else q.ndim)
@@ -113,6 +110,19 @@ def _op_and_dtype(
     return op, wanted
 
 
+def _plain_weights(x: Any, op: OrderStatistic, method: str, weights: Any) -> ndarray:
+    """NumPy takes fewer shapes and methods than fastops."""
+    weights, axis = np.asanyarray(weights), op.lanes.axis
+    axes = range(x.ndim) if axis is None else np.atleast_1d(axis)
+    shapes = x.shape, tuple(x.shape[entry] for entry in axes)
+    if method != "inverted_cdf" or type(weights) is not ndarray or weights.shape not in shapes:
+        raise _ForNumPyError
+    if not x.size or not op.q.size:
+        raise _ForNumPyError
+    check_weights_dtype(weights, op.measure, op.lanes)
+    return weights
+
+
 def reduce_like_numpy(
     name: str, a: Any, axis: Any, out: Any, keepdims: Any, **quantile: Any
 ) -> Any:
@@ -120,6 +130,8 @@ def reduce_like_numpy(
     try:
         op, dtype = _op_and_dtype(name, x, axis, keepdims, quantile)
         plan = op.plan(x) if type(x) is ndarray else _plan_for(op, x)
+        if (weights := quantile.get("weights")) is not None:
+            weights = _plain_weights(x, op, quantile["method"], weights)
         if out is not None:
             if not isinstance(out, ndarray) or out.shape != plan.shape:
                 raise _ForNumPyError
@@ -145,12 +157,16 @@ def reduce_like_numpy(
     if dtype.kind == "f" and (dtype if out is None else out.dtype) != plan.formula.result_dtype:
         op = op.replace(widened=True)
     if type(x) is ndarray:
-        (values,), is_empty = op.select(CPU, x, None, op.statistic.skips_nan)
+        marks_empty = op.statistic.skips_nan or weights is not None
+        (values,), is_empty = op.select(CPU, x, None, marks_empty, None, weights)
+        lacks_weight = weights is not None and is_empty.any()
+        if lacks_weight and (is_empty != op.select(CPU, x, None, True)[1]).any():
+            raise ValueError("the weights of a lane are all zero")
         if values.size and (not x.size or (is_empty is not None and np.count_nonzero(is_empty))):
             message = "All-NaN slice encountered" if x.size else "Mean of empty slice"
             warnings.warn(message, RuntimeWarning, stacklevel=3)
     else:
-        (values,) = apply(op, (x,))
+        (values,) = apply(*op.with_operands(x, None, weights))
     if out is None:
         return unbox(values if values.dtype == dtype else values.astype(dtype))
     if find_adapter(type(out)) != find_adapter(type(values)):

@@ -134,7 +134,7 @@ def quantile(
     keepdims : bool, optional
         Whether the reduced axes stay in the result, with size 1.
     weights : array_like, optional
-        With weights, the call goes to NumPy.
+        As in NumPy, for ``method="inverted_cdf"``.
 
     Returns
     -------
@@ -187,7 +187,7 @@ def nanquantile(
     keepdims : bool, optional
         Whether the reduced axes stay in the result, with size 1.
     weights : array_like, optional
-        With weights, the call goes to NumPy.
+        As in NumPy, for ``method="inverted_cdf"``.
 
     Returns
     -------
@@ -240,7 +240,7 @@ def percentile(
     keepdims : bool, optional
         Whether the reduced axes stay in the result, with size 1.
     weights : array_like, optional
-        With weights, the call goes to NumPy.
+        As in NumPy, for ``method="inverted_cdf"``.
 
     Returns
     -------
@@ -293,7 +293,7 @@ def nanpercentile(
     keepdims : bool, optional
         Whether the reduced axes stay in the result, with size 1.
     weights : array_like, optional
-        With weights, the call goes to NumPy.
+        As in NumPy, for ``method="inverted_cdf"``.
 
     Returns
     -------

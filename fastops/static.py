@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastops._core.arguments import as_integer
-from fastops._core.containers import Adapter, as_host_array, as_where
+from fastops._core.containers import Adapter, as_host_array, as_host_operand
 from fastops._core.dtypes import DType, native
-from fastops._core.op import PYTHON_SCALARS, Meta, Op
+from fastops._core.op import PYTHON_SCALARS, Meta, Op, Reduction
 from fastops._core.recording import RECORDER
 from fastops._methods import OpMethods
 from fastops.ops.storage import Constant, Size
@@ -124,8 +124,12 @@ class Program:
         """
         if RECORDER.get() not in (None, self):
             raise ValueError(f"{op.name} got a value from another program than the guarded one")
-        if op.operands[-1:] == ("where",) and not isinstance(inputs[-1], Value):
-            inputs = (*inputs[:-1], as_where(inputs[-1]))
+        if isinstance(op, Reduction):
+            others = zip(op.operands[1:], inputs[1:], strict=True)
+            inputs = (
+                inputs[0],
+                *(x if isinstance(x, Value) else as_host_operand(n, x) for n, x in others),
+            )
         operands = tuple(map(self._as_operand, inputs))
         return self._add(op, operands, op.infer(*operands), name)
 

@@ -40,7 +40,7 @@ def replace_op(monkeypatch, name, wrong):
 
 
 def test_every_op_has_a_reference_with_its_signature_and_a_sample():
-    not_in_paddle = ("device", "where", "dim")
+    not_in_paddle = ("device", "weights", "where", "dim")
 
     def parameters(function):
         found = inspect.signature(function).parameters.values()

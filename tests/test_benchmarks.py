@@ -25,6 +25,7 @@ def test_asv_can_import_the_benchmarks_without_the_large_peers():
         "numbagg",
         "polars",
         "scipy",
+        "sklearn",
         "torch",
         "zarr",
     ]

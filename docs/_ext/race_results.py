@@ -54,6 +54,8 @@ TITLES = {
     "sweep: groups": "Random groups",
     "sweep: windows": "Random windows",
     "sweep: filters": "Random median filters",
+    "sweep: clipping": "Random sigma clipping",
+    "sweep: weights": "Random weighted medians",
     "sweep: elementwise": "Random elementwise ops",
     "sweep: triangles": "Random triangle indices",
 }

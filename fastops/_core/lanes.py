@@ -69,6 +69,23 @@ class Axes(NamedTuple):
         )
 
 
+class Transformed(NamedTuple):
+    """The lanes of `Axes`, but each item has a result."""
+
+    axis: Axis = None
+
+    @property
+    def may_be_empty(self) -> bool:
+        return True
+
+    def outline(self, shape: tuple[Any, ...]) -> Outline:
+        reduced = resolve_axes(self.axis, len(shape))
+        return reduced, tuple(
+            ResultAxis(axis, Role.MAPPED if axis in reduced else Role.KEPT, size)
+            for axis, size in enumerate(shape)
+        )
+
+
 class Spans(Protocol):
     """Windows along one axis, each with a start and a stop of its own."""
 
@@ -96,7 +113,7 @@ class Windows(NamedTuple):
     pad: Pad = Pad.CUT_SHORT
     constant: Any = None
     within: Grouping | None = None  # then a window counts only its own group's items
-    part: tuple[tuple[int, int], ...] | None = None  # the first output and the count, if not all
+    region: tuple[tuple[int, int], ...] | None = None  # the first output and the count, or all
 
     @property
     def footprint(self) -> Footprint:
@@ -119,7 +136,7 @@ class Windows(NamedTuple):
         return cast_nodata(self.constant, native(dtype), "pad")
 
     def outputs_of(self, shape: tuple[Any, ...]) -> tuple[tuple[int, Any], ...]:
-        return self.part or tuple([(0, shape[axis]) for axis in self.axis])
+        return self.region or tuple([(0, shape[axis]) for axis in self.axis])
 
     def reaches_of(self, shape: tuple[Any, ...]) -> list[tuple[int, int]]:
         """For windows by count: the first index that any reads along each axis, and how many."""
@@ -191,16 +208,16 @@ class Groups(NamedTuple):
         return tuple(sorted(self.axis)), tuple(axes)
 
 
-Lanes = Axes | Groups | Windows
+Lanes = Axes | Transformed | Groups | Windows
 
 
 def holds_no_data(lanes: Lanes) -> bool:
     if type(lanes) is Windows:
         return type(lanes.window) is Footprint and lanes.within is None
-    return type(lanes) is Axes
+    return type(lanes) is not Groups
 
 
 def require_axes(lanes: Lanes, what: str) -> None:
-    if not isinstance(lanes, Axes):
+    if isinstance(lanes, Groups | Windows):
         kind = "grouped" if isinstance(lanes, Groups) else "rolling"
         raise NotImplementedError(f"fastops has no {what} for a {kind} view")

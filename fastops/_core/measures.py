@@ -93,4 +93,41 @@ class Outliers(Deviation):
         return Quantiles().result_dtype(dtype)
 
 
-Measure = Quantiles | Deviation
+class Gives(Enum):
+    STATS = (Output.VALUE, Output.VALUE, Output.SPREAD)  # the mean, the median and the deviation
+    BOUNDS = (Output.VALUE, Output.VALUE)
+    SURVIVORS = (Output.VALUE,)  # each item, or no value
+
+
+class _ClippingRule(NamedTuple):
+    sigma_lower: float
+    sigma_upper: float
+    most_rounds: int
+    by_mean: bool  # or the centre is the median
+    by_mad: bool  # or the spread is the standard deviation
+    ddof: float  # of the one that is returned
+    gives: Gives = Gives.STATS
+    keeps_dtype: bool = False  # survivors do, where a mask can mark the others
+
+
+class Clipped(_ClippingRule):
+    """What is left when values that lie too many spreads from the centre go, round by round."""
+
+    __slots__ = ()
+    method, takes_q, q_shape, indexed, part = "linear", False, (), False, Part.VALUE
+    deviates = False
+
+    @property
+    def outputs(self) -> tuple[Output, ...]:
+        return tuple(self.gives.value)
+
+    def result_dtype(self, dtype: DType) -> DType:
+        if dtype.kind in "mM":
+            raise TypeError(f"sigma clipping takes numbers, and x has dtype {dtype}")
+        return native(dtype) if self.keeps_dtype else Quantiles().result_dtype(dtype)
+
+    def keywords(self, q: np.ndarray) -> dict[str, Any]:
+        return self._asdict()
+
+
+Measure = Quantiles | Deviation | Clipped

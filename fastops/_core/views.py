@@ -25,9 +25,9 @@ class View:
 
     # These have no docstrings, which would put them on the pages of the public views.
 
-    def adapt_where(self, where: Any) -> Any:
-        # The caller's `where` or None, as it must be for `x`.
-        return where
+    def adapt(self, operand: Any, name: str) -> Any:
+        # The caller's `where` or `weights`, or None, as it must be for `x`.
+        return operand
 
     def relabel(self, result: Any) -> Any:
         # The result as another library's view would give it.

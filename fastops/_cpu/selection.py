@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from fastops._core.dtypes import BOOL, INT64, native
+from fastops._core.dtypes import BOOL, INT64, DType, native
 from fastops._core.encoding import Encoding, choose_encoding
+from fastops._core.measures import Clipped, Gives
 from fastops._core.statistic import Formula, Mask, Plan, Selected
 from fastops._cpu.columns import ColumnTable
 from fastops._cpu.targets import load_kernels
 
 if TYPE_CHECKING:
-    from fastops._cpu.kernels import Selection
+    from fastops._cpu.kernels import Selection, Weights
 
 
 def build_selection(formula: Formula, code: Encoding) -> "Selection":
+    measure = formula.measure
+    clipping = measure if isinstance(measure, Clipped) else Clipped(0, 0, 0, False, False, 0)
     return load_kernels(code.key_bytes).Selection(
         {
             "code": code._asdict(),
@@ -25,7 +28,10 @@ def build_selection(formula: Formula, code: Encoding) -> "Selection":
             "picks": formula.method.picks and formula.result_dtype == native(formula.dtype),
             "deviates": formula.measure.deviates,
             "scale": getattr(formula.measure, "scale", 1.0),
-            "part": formula.measure.part,
+            "clips": isinstance(measure, Clipped),
+            "clipping": clipping._asdict() | {"gives_bounds": clipping.gives is Gives.BOUNDS},
+            "part": measure.part,
+            "outputs": len(measure.outputs) if isinstance(measure, Clipped) else 1,
             "result_size": formula.result_dtype.itemsize,
         }
     )
@@ -33,8 +39,16 @@ def build_selection(formula: Formula, code: Encoding) -> "Selection":
 
 @lru_cache(maxsize=256)
 def prepare(formula: Formula, masked: bool, attempt: int, mask_keeps: bool = False) -> "Selection":
+    masked |= isinstance(formula.measure, Clipped)
     options = formula.skips_nan, formula.nodata, masked, attempt, mask_keeps
     return build_selection(formula, choose_encoding(formula.dtype, *options))
+
+
+def read_weights(
+    dtype: DType, array: ndarray, kept_axes: tuple[int, ...], are_keys: bool
+) -> "Weights":
+    code = choose_encoding(dtype, False, None, False)
+    return load_kernels(code.key_bytes).Weights(code._asdict(), array, kept_axes, are_keys)
 
 
 def bind(plan: Plan) -> Callable[[ndarray, ndarray], Any]:
@@ -50,6 +64,7 @@ def select(
     q: ndarray,
     marks_empty: bool,
     empty: Callable[..., ndarray],
+    weights: ndarray | None = None,
 ) -> Selected:
     """Reduce whole axes of an array or `ColumnTable` that has items. `empty` allocates."""
     formula, order = plan.formula, plan.kept_axes
@@ -57,14 +72,18 @@ def select(
     indices = empty(plan.lanes_shape, INT64) if plan.indexed else None
     is_empty = empty(plan.lanes_shape, BOOL) if marks_empty else None
     flags, keeps = mask or (None, False)
-    masked = mask is not None
+    masked = mask is not None or weights is not None
     if isinstance(x, ColumnTable):
         masked, keeps, order = bool(x.mask), x.is_bitmap, () if x.is_one_lane else order
     elif len(order) > 1 and not x.flags.c_contiguous:
         order = memory_order(x, order)
-    attempt = 0
+    source, reader, attempt = (x, flags, order), None, 0
+    if weights is not None:  # both are read in one order, which should be that of x's memory
+        axes = order + (plan.reduced_axes if plan.indexed else memory_order(x, plan.reduced_axes))
+        source = x.transpose(axes), mask and mask.flags.transpose(axes), tuple(range(len(order)))
+        reader = read_weights(weights.dtype, weights.transpose(axes), source[2], False)
     while not prepare(formula, masked, attempt, keeps).run(
-        x, flags, order, q, values, indices, is_empty
+        *source, q, values, indices, is_empty, reader
     ):
         attempt += 1
     if order and order != plan.kept_axes:

@@ -174,7 +174,7 @@ def choose_tiling(
     strides: tuple[int, ...],
     window_axes: tuple[int, ...],
     window: Footprint | int,
-    part: tuple[tuple[int, int], ...],
+    region: tuple[tuple[int, int], ...],
     is_cut_short: bool,
     work: Work,
 ) -> Tiling:
@@ -199,7 +199,7 @@ def choose_tiling(
         _Axis(Reach(lanes, 0, lanes), tuple(kept), stride(kept[-1]) if kept else math.inf, None)
     ]
     for at, axis in enumerate(window_axes):
-        reach = Reach(shape[axis], *part[at], window.offsets[at], window.shape[at])
+        reach = Reach(shape[axis], *region[at], window.offsets[at], window.shape[at])
         axes.append(_Axis(reach, (axis,), stride(axis), at))
     axes = _in_order(axes, strategy)
     tiles = _tiles(axes, strategy, work)

@@ -62,7 +62,7 @@ def _run_kernel(
     outputs: Outputs,
 ) -> None:
     flags, keeps = mask or (None, False)
-    is_cut_short, part = lanes.pad is Pad.CUT_SHORT, lanes.outputs_of(x.shape)
+    is_cut_short, region = lanes.pad is Pad.CUT_SHORT, lanes.outputs_of(x.shape)
     constant = None
     if lanes.pad is Pad.CONSTANT:
         constant = np.array(lanes.constant_for(x.dtype), x.dtype).tobytes()
@@ -70,7 +70,7 @@ def _run_kernel(
     while True:
         kernel = prepare(formula, is_cut_short or mask is not None, attempt, keeps)
         work = Work(kernel.key_bytes, kernel.vector_bytes, q.size, formula.measure.deviates)
-        tiling = choose_tiling(x.shape, x.strides, lanes.axis, window, part, is_cut_short, work)
+        tiling = choose_tiling(x.shape, x.strides, lanes.axis, window, region, is_cut_short, work)
         if kernel.slide(
             x, flags, tiling, bounds, lanes.pad, constant, min(lanes.min_count, 2**62), q, *outputs
         ):
@@ -91,7 +91,7 @@ def slide(
         count = min(max(limits.piece_windows, 2 * longest), total - done)
         starts, stops = bounds = lanes.window.bounds(first + done, count)
         longest = max(int(np.subtract(stops, starts).view(np.int32).max()), 1)
-        piece = lanes._replace(part=((first + done, count),))
+        piece = lanes._replace(region=((first + done, count),))
         own = outputs.map(lambda array: array[(*before, slice(done, done + count))])  # noqa: B023
         _run_kernel(formula, piece, 1 << longest.bit_length() - 1, bounds, x, mask, q, own)
         done += count

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.ma import MaskedArray
 
-from fastops._core.containers import Adapter, as_operand, as_where, refuse_attached
+from fastops._core.containers import Adapter, as_operand, as_weights, as_where, refuse_attached
 from fastops._core.dtypes import DType, native
 from fastops._core.op import Elementwise, Reduction
 from fastops._core.views import Labels
@@ -45,8 +45,12 @@ def _chosen_fill_value(x: Any, dtype: DType) -> Any:
 class MaskedAdapter(Adapter):
     kind = "masked array"
 
-    def reduce(self, op: Reduction, x: Any, where: Any = None) -> tuple[Any, ...]:
-        (values, *others), is_empty = op.select(CPU, *_split(x, "x"), True, as_where(where))
+    def reduce(
+        self, op: Reduction, x: Any, where: Any = None, weights: Any = None
+    ) -> tuple[Any, ...]:
+        (values, *others), is_empty = op.select(
+            CPU, *_split(x, "x"), True, as_where(where), as_weights(weights)
+        )
         if is_empty.shape != values.shape:
             is_empty = np.full(values.shape, is_empty)
         fill_value = _chosen_fill_value(x, values.dtype)
@@ -75,6 +79,9 @@ class MaskedAdapter(Adapter):
 
     def as_where(self, where: Any) -> Any:
         return np.asarray(where.filled(False))
+
+    def as_weights(self, weights: Any) -> Any:
+        return np.asarray(weights.filled(0))
 
     def as_labels(self, by: Any) -> Labels:
         return Labels(*_split(by, "by"))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastops._core.containers import Adapter
+from fastops._core.containers import Adapter, as_weights
 from fastops._core.measures import Output
 from fastops._core.op import Elementwise, Reduction
 from fastops._dispatch import apply, unbox
@@ -24,6 +24,10 @@ def _pint_difference(x: Any) -> Any:
     return (quantity(1.0, x.units) - quantity(1.0, x.units)).units
 
 
+def _magnitude(x: Any) -> Any:
+    return x.magnitude if hasattr(x, "magnitude") else x.value
+
+
 def _with_unit(x: Any, values: Any, kind: Output) -> Any:
     if not kind.may_miss:
         return values
@@ -38,11 +42,14 @@ def _with_unit(x: Any, values: Any, kind: Output) -> Any:
 class UnitAdapter(Adapter):
     kind = "quantity with a unit"
 
-    def reduce(self, op: Reduction, x: Any, where: Any = None) -> tuple[Any, ...]:
-        outputs = apply(
-            *op.with_operands(x.magnitude if hasattr(x, "magnitude") else x.value, where)
-        )
+    def reduce(
+        self, op: Reduction, x: Any, where: Any = None, weights: Any = None
+    ) -> tuple[Any, ...]:
+        outputs = apply(*op.with_operands(_magnitude(x), where, weights))
         return tuple(map(partial(_with_unit, x), outputs, op.measure.outputs))
+
+    def as_weights(self, weights: Any) -> Any:
+        return as_weights(_magnitude(weights))  # since scaling them changes nothing
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
         raise TypeError(

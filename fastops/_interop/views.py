@@ -18,15 +18,23 @@ class ViewAdapter(Adapter):
         view: View = x
         return view
 
-    def reduce(self, op: Reduction, x: Any, where: Any = None) -> tuple[Any, ...]:
+    def as_view(self, op: Reduction, x: Any) -> View:
+        view = self.open(x)
         if op.lanes != Axes():
             raise TypeError(
                 f"x is a {type(x).__name__}, which says what the lanes are: {op.name} then takes "
                 "no axis and no keepdim"
             )
-        view = self.open(x)
-        op, inputs = op.replace(lanes=view.lanes).with_operands(view.x, view.adapt_where(where))
-        return tuple(map(view.relabel, apply(op, inputs)))
+        return view
+
+    def reduce(
+        self, op: Reduction, x: Any, where: Any = None, weights: Any = None
+    ) -> tuple[Any, ...]:
+        view = self.as_view(op, x)
+        others = view.adapt(where, "where"), view.adapt(weights, "weights")
+        return tuple(
+            map(view.relabel, apply(*op.replace(lanes=view.lanes).with_operands(view.x, *others)))
+        )
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
         raise TypeError(f"{op.name} takes arrays: only an order statistic takes a view")

@@ -5,6 +5,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+class Weights:
+    def __init__(
+        self, code: dict[str, Any], array: NDArray[Any], kept_axes: tuple[int, ...], are_keys: bool
+    ) -> None: ...
+
 class Selection:
     key_bytes: int
     vector_bytes: int
@@ -18,6 +23,7 @@ class Selection:
         results: NDArray[Any],
         indices: NDArray[Any] | None,
         is_empty: NDArray[Any] | None,
+        weights: Weights | None,
     ) -> bool: ...
     def scatter(
         self,
@@ -37,6 +43,7 @@ class Selection:
         qs: NDArray[Any],
         results: NDArray[Any],
         is_empty: NDArray[Any] | None,
+        weights: Weights | None,
     ) -> None: ...
     def slide(
         self,
@@ -84,6 +91,7 @@ class RadixCounter:
 class Kernels(Protocol):
     RadixCounter: type[RadixCounter]
     Selection: type[Selection]
+    Weights: type[Weights]
     def fill_triangle(
         self,
         pairs: NDArray[Any],

@@ -21,8 +21,9 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_INCREF
-from libc.math cimport INFINITY, NAN, fabs, frexp, ldexp, pow, sqrt
+from libc.math cimport INFINITY, NAN, fabs, frexp, ilogb, ldexp, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport labs
 from libc.string cimport memcpy, memmove, memset
@@ -66,6 +67,7 @@ include "finish/decode.pxi"
 include "finish/interpolate.pxi"
 include "finish/deviation.pxi"
 include "finish/outliers.pxi"
+include "weights/reader.pxi"
 
 # The ways to put those three together, by the length of the lanes
 include "strategies/selector.pxi"
@@ -74,6 +76,13 @@ include "strategies/short_lanes.pxi"
 include "strategies/medium_lanes.pxi"
 include "strategies/brackets.pxi"
 include "strategies/long_lanes.pxi"
+include "clipping/moments.pxi"
+include "clipping/rounds.pxi"
+include "clipping/sorted_lanes.pxi"
+include "clipping/long_lanes.pxi"
+include "weights/units.pxi"
+include "weights/passes.pxi"
+include "weights/weighted_lanes.pxi"
 include "strategies/schedule.pxi"
 
 # And for windows, which overlap

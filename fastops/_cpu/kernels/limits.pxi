@@ -6,7 +6,7 @@ cdef class Limits:
 
     cdef public intp short_length, medium_bytes, medium_across
     cdef public intp slice_bytes, scratch_bytes, sort_density, unbroken_keys
-    cdef public intp core_block, longest_walk
+    cdef public intp core_block, longest_walk, sorted_weights
     cdef public int depth
     cdef public double margin
 
@@ -23,6 +23,7 @@ cdef class Limits:
         self.unbroken_keys = 1 << 22  # the most that one step takes on, between looks for Ctrl-C
         self.core_block = 4096  # windows that share a core: more would need megabytes of runs
         self.longest_walk = 64  # words of a set of ranks that a search passes one by one
+        self.sorted_weights = 256  # so few keys are sorted with their weights sooner than binned
         self.depth = 64
         self.margin = 3.5  # standard deviations: one long lane in 2,000 needs more passes
 

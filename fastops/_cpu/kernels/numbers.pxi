@@ -1,5 +1,8 @@
 # Arithmetic on counts, and the numbers of a vector's slots.
 
+cdef extern from *:
+    ctypedef long long wide_t "__int128"
+
 cdef key_t SLOT_NUMBERS[WIDTH]
 for _slot in range(WIDTH):
     SLOT_NUMBERS[_slot] = _slot

@@ -30,21 +30,22 @@ cdef class Selection:
 
     def run(
         self, x, cnp.ndarray mask, tuple kept_axes not None, cnp.ndarray qs not None,
-        cnp.ndarray results not None, cnp.ndarray indices, cnp.ndarray is_empty,
+        cnp.ndarray results not None, cnp.ndarray indices, cnp.ndarray is_empty, weights,
     ):
         """Fill the outputs, whose lanes are in C order of `kept_axes`.
 
-        x is an array or a table of columns. False if the guessed hole was in use, which makes the
-        outputs void.
+        x is an array or a table of columns, and `weights` is None or a `Weights` of any build.
+        False if the guessed hole was in use, which makes the outputs void.
         """
         cdef Job job
         if isinstance(x, cnp.ndarray):
             describe_strided(
-                &job.source, &self.formula.code, x, mask, kept_axes, indices is not None
+                &job.source, &self.formula.code, x, mask, kept_axes,
+                indices is not None or weights is not None,
             )
         else:
             describe_columns(&job.source, &self.formula.code, x, kept_axes)
-        return self.fill(&job, qs, results, indices, is_empty)
+        return self.fill(&job, qs, results, indices, is_empty, weights)
 
     def scatter(
         self, cnp.ndarray x not None, cnp.ndarray mask, tuple kept_axes not None, intp first,
@@ -75,12 +76,12 @@ cdef class Selection:
 
     def run_on_keys(
         self, cnp.ndarray keys not None, tuple kept_axes not None, cnp.ndarray qs not None,
-        cnp.ndarray results not None, cnp.ndarray is_empty,
+        cnp.ndarray results not None, cnp.ndarray is_empty, weights,
     ):
         """`run`, for a view of what `scatter` filled."""
         cdef Job job
         describe_segments(&job.source, &self.formula.code, keys, kept_axes)
-        self.fill(&job, qs, results, None, is_empty)
+        self.fill(&job, qs, results, None, is_empty, weights)
 
     def slide(
         self, cnp.ndarray x not None, cnp.ndarray mask, tiling, bounds, int pad, bytes constant,
@@ -135,20 +136,24 @@ cdef class Selection:
         Py_INCREF(dtype)
         results = PyArray_Empty(len(shape), sizes, dtype, False)
         describe_strided(&job.source, &self.formula.code, x, None, kept_axes, False)
-        self.fill(&job, qs, results, None, None)
+        self.fill(&job, qs, results, None, None, None)
         Py_INCREF(results)
         return PyArray_Return(results)
 
     cdef bint fill(
         self, Job* job, cnp.ndarray qs, cnp.ndarray results, cnp.ndarray indices,
-        cnp.ndarray is_empty,
+        cnp.ndarray is_empty, weights,
     ) except -1:
+        job.weights = reader_of(weights, &job.source)
         job.formula, job.failure = &self.formula, NO_FAILURE
         qs = describe_quantiles(job, qs)
         cdef intp lanes = job.source.lanes.size
-        if job.q_count > 1 and (indices is not None or self.formula.deviates):
-            raise ValueError("indices and deviations go with a single quantile")
-        job.results = output_data(results, job.q_count * lanes, self.formula.result_size)
+        if job.q_count > 1 and (indices is not None or self.formula.deviates or self.formula.clips):
+            raise ValueError("indices, deviations and clipping go with a single quantile")
+        if (self.formula.clips or weights is not None) and not self.formula.code.may_miss:
+            raise ValueError("clipping and weights need a key for what is absent")
+        cdef intp rows = job.q_count * self.formula.outputs
+        job.results = output_data(results, rows * lanes, self.formula.result_size)
         job.indices = <int64_t*>output_data(indices, lanes, 8)
         job.is_empty = <uint8_t*>output_data(is_empty, lanes, 1)
         run_job(job, qs)

@@ -1,6 +1,5 @@
 """Dask arrays: lazy, exact results for any axis and chunking."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,13 +7,14 @@ import dask.array as da
 import numpy as np
 
 from fastops._core.arguments import check_where
-from fastops._core.containers import Adapter, as_operand, as_where
-from fastops._core.dtypes import no_marker
-from fastops._core.lanes import Axes, Groups, Lanes
+from fastops._core.containers import Adapter, as_operand, as_weights, as_where
+from fastops._core.dtypes import is_float, no_marker
+from fastops._core.lanes import Axes, Groups, Windows
 from fastops._core.op import PYTHON_SCALARS, Elementwise, Reduction
 from fastops._core.statistic import Formula
+from fastops._core.weights import aligned_weights, check_weight_values, check_weights_dtype
 from fastops._dispatch import apply
-from fastops._interop.dask.axes import reduce_axes, reduce_whole_columns
+from fastops._interop.dask.axes import reduce_axes, reduce_whole_lanes
 from fastops._interop.dask.blocks import apply_to_blocks, describe, empty, meta_like
 from fastops._interop.dask.groups import reduce_groups
 from fastops._interop.dask.windows import reduce_windows
@@ -45,27 +45,47 @@ def _mask_absent(x: Any, where: Any) -> Any:
 def _unmask(formula: Formula, block: Any) -> Any:
     if formula.picks_integers and formula.nodata is None and np.ma.is_masked(block):
         raise no_marker(formula.result_dtype)
-    return np.ma.getdata(block)
+    return np.ma.filled(block, np.nan) if is_float(block.dtype) else np.ma.getdata(block)
 
 
-def _reducer(lanes: Lanes) -> Callable[[Reduction, Any], tuple[Any, ...]]:
-    if isinstance(lanes, Axes):
-        return reduce_axes
-    if isinstance(lanes, Groups):
-        return reduce_groups if lanes.windows is None else reduce_whole_columns
-    return reduce_windows if lanes.within is None else reduce_whole_columns
+def _reduce(op: Reduction, x: Any, weights: Any) -> tuple[Any, ...]:
+    lanes = op.lanes
+    if isinstance(lanes, Axes) and not op.extra_feature:
+        return reduce_axes(op, x)
+    if isinstance(lanes, Groups) and not (op.extra_feature or lanes.windows):
+        return reduce_groups(op, x)
+    if isinstance(lanes, Windows) and not lanes.within:
+        return reduce_windows(op, x)
+    return reduce_whole_lanes(op, x, weights)
+
+
+def _lazy_weights(op: Reduction, x: Any, weights: Any) -> Any:
+    """With the dimensions of x. Those in memory are checked at once."""
+    is_lazy = isinstance(weights, da.Array)
+    weights = weights if is_lazy else as_weights(weights)
+    check_weights_dtype(weights, op.measure, op.lanes)
+    weights = aligned_weights(weights, op.lanes, describe(x).shape)
+    if is_lazy:
+        return weights
+    check_weight_values(weights)
+    return da.from_array(
+        weights[(*(slice(None if step else 1) for step in weights.strides), ...)], -1
+    )
 
 
 class DaskAdapter(Adapter):
     kind = "dask array"
 
-    def reduce(self, op: Reduction, x: Any, where: Any = None) -> tuple[Any, ...]:
+    def reduce(
+        self, op: Reduction, x: Any, where: Any = None, weights: Any = None
+    ) -> tuple[Any, ...]:
         plan = op.plan(describe(x))
         if 0 in x.shape and 0 not in plan.shape:  # refuse now what no block could answer
             whole = op.replace(lanes=Axes(), operands=("x",)).over((0,))
             apply(whole, (meta_like(x, 1, x.dtype),))
+        weights = None if weights is None else _lazy_weights(op, x, weights)
         if where is None:
-            return _reducer(op.lanes)(op, x)
+            return _reduce(op, x, weights)
         where = where if isinstance(where, da.Array) else _as_dask(as_where(where), "where")
         check_where(describe(where), describe(x))
         if not isinstance(x._meta, np.ndarray):
@@ -74,11 +94,11 @@ class DaskAdapter(Adapter):
             )
         meta = np.ma.empty((0,) * x.ndim, x.dtype)
         masked = _broadcast(_mask_absent, [x, where], x.ndim, "where", meta)
-        values, *indices = self.reduce(op.replace(operands=("x",)), masked)
-        if not np.ma.isMaskedArray(x._meta):
-            plain = np.empty((0,) * values.ndim, values.dtype)
-            values = values.map_blocks(partial(_unmask, plan.formula), meta=plain)
-        return values, *indices
+        outputs = _reduce(op.with_operands(masked, None, weights)[0], masked, weights)
+        if np.ma.isMaskedArray(x._meta):
+            return outputs
+        unmask = partial(_unmask, plan.formula)
+        return tuple(y.map_blocks(unmask, meta=np.empty((0,) * y.ndim, y.dtype)) for y in outputs)
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
         operands = list(map(_as_dask, inputs, op.operands))
@@ -92,6 +112,9 @@ class DaskAdapter(Adapter):
 
     def as_where(self, where: Any) -> Any:
         raise TypeError("where is a Dask array, but x is not: compute it, or make x one too")
+
+    def as_weights(self, weights: Any) -> Any:
+        raise TypeError("weights is a Dask array, but x is not: compute it, or make x one too")
 
     def as_labels(self, by: Any) -> Any:
         raise TypeError(

@@ -8,7 +8,9 @@ import dask.array as da
 import numpy as np
 from dask.array.core import normalize_chunks
 from dask.system import CPU_COUNT
+from dask.utils import format_bytes
 
+from fastops._core.lanes import Axes, Role, Transformed
 from fastops._core.op import Reduction
 from fastops._core.statistic import Plan
 from fastops._interop.dask.blocks import apply_to_blocks, describe, empty, meta_like, split_outputs
@@ -92,17 +94,45 @@ def reduce_axes(op: Reduction, x: da.Array) -> tuple[da.Array, ...]:
     return (reduce_by_counting if _needs_counting(op, plan, x) else _reduce_blocks)(op, plan, x)
 
 
-def reduce_whole_columns(op: Reduction, x: da.Array) -> tuple[da.Array, ...]:
-    """For views that need all of their one axis at once. Their labels are as long."""
-    plan = op.plan(describe(x))
-    (axis,) = plan.reduced_axes
+def _refuse_long_lanes(op: Reduction, plan: Plan, x: da.Array) -> None:
+    if any(math.isnan(size) for size in x.shape):
+        raise ValueError(
+            f"{op.extra_feature} needs the sizes of x's chunks: call compute_chunk_sizes()"
+        )
+    lane_bytes = x.dtype.itemsize * math.prod(x.shape[axis] for axis in plan.reduced_axes)
+    if lane_bytes > chunk_limit() and any(x.numblocks[axis] > 1 for axis in plan.reduced_axes):
+        raise ValueError(
+            f"with {op.extra_feature}, each lane must be whole in one chunk, and these have "
+            f"{format_bytes(lane_bytes)}: rechunk x so, or raise Dask's array.chunk-size"
+        )
+
+
+def _reduce_whole(op: Reduction, block: Any, weights: Any = None) -> Any:
+    op, inputs = op.with_operands(block, None, weights)
+    return apply_to_blocks(op, *inputs)
+
+
+def reduce_whole_lanes(op: Reduction, x: da.Array, weights: Any = None) -> tuple[da.Array, ...]:
+    """For what cannot be done in pieces. `weights` has the dimensions of x.
+
+    With groups there is no limit on the length, since their labels are as long, and in memory.
+    """
+    plan, own = op.plan(describe(x)), tuple(range(x.ndim))
+    if isinstance(op.lanes, Axes | Transformed):
+        _refuse_long_lanes(op, plan, x)
+    x = _with_room_for_lanes(plan, x).rechunk(dict.fromkeys(plan.reduced_axes, -1))
+    inputs = [x, own]
+    if weights is not None:
+        chunks = tuple(c if n > 1 else -1 for c, n in zip(x.chunks, weights.shape, strict=True))
+        inputs += [weights.rechunk(chunks) if weights.ndim and weights.size else weights, own]
     q_axes = {-1 - number: size for number, size in enumerate(op.q.shape)}
     blocks = da.blockwise(
-        partial(apply_to_blocks, op),
-        (*q_axes, *range(x.ndim)),
-        *(_with_room_for_lanes(plan, x).rechunk({axis: -1}), tuple(range(x.ndim))),
+        partial(_reduce_whole, op),
+        (*q_axes, *(axis.source for axis in plan.result_axes)),
+        *inputs,
         new_axes=q_axes,
-        adjust_chunks={axis: plan.lanes_shape[axis]},
+        adjust_chunks={a.source: a.size for a in plan.result_axes if a.role is not Role.KEPT},
+        concatenate=True,
         token=f"fastops-{op.name}",
         meta=meta_like(x, len(plan.shape), plan.formula.result_dtype),
     )

@@ -51,7 +51,7 @@ def _read(x: da.Array, axis: int, low: int, high: int) -> da.Array:
 def _reduce_block(op: Reduction, block: Any, *own: np.ndarray) -> Any:
     """`own` has an entry for each axis: the first output, their count, and any spans."""
     firsts, counts, spans = zip(*(one[0] for one in own), strict=True)
-    op = op.replace(part=tuple(zip(firsts, counts, strict=True)))
+    op = op.replace(region=tuple(zip(firsts, counts, strict=True)))
     return apply_to_blocks(op.replace(window=spans[0]) if spans[0] else op, block)
 
 

@@ -18,6 +18,7 @@ from fastops._interop.pandas.grouping import (
     find_times,
     find_window_axes,
     read_labels,
+    read_weights,
     read_where,
 )
 from fastops._interop.pandas.labels import check_labels
@@ -45,10 +46,14 @@ def _contents(x: Any) -> Any:
 class PandasAdapter(Adapter):
     kind = "pandas object"
 
-    def reduce(self, op: Reduction, x: Any, where: Any = None) -> tuple[Any, ...]:
+    def reduce(
+        self, op: Reduction, x: Any, where: Any = None, weights: Any = None
+    ) -> tuple[Any, ...]:
         reduce = reduce_frame if isinstance(x, pd.DataFrame) else reduce_column
-        values, *indices = reduce(op, x, None if where is None else read_where(x, where))
-        return _with_attrs(values, (x,)), *indices
+        where = None if where is None else read_where(x, where)
+        outputs = reduce(op, x, where, None if weights is None else read_weights(op, x, weights))
+        kinds = zip(outputs, op.measure.outputs, strict=True)
+        return tuple(_with_attrs(own, (x,)) if kind.may_miss else own for own, kind in kinds)
 
     def map(self, op: Elementwise, inputs: tuple[Any, ...]) -> Any:
         has_frame = any(isinstance(x, pd.DataFrame) for x in inputs)
@@ -56,6 +61,14 @@ class PandasAdapter(Adapter):
 
     def as_where(self, where: Any) -> np.ndarray:
         return as_flags(where)
+
+    def as_weights(self, weights: Any) -> np.ndarray:
+        try:
+            return self.to_numpy(weights, "weights")
+        except TypeError:
+            if np.any(np.asarray(weights.isna())):
+                raise ValueError("weights must be finite and not negative, but one is NA") from None
+            raise
 
     def as_labels(self, by: Any) -> Labels:
         return read_labels(by)

@@ -8,8 +8,10 @@ import pandas as pd
 from numpy import ndarray
 
 from fastops._core.arguments import Axis, check_where, resolve_grouped_axes, resolve_window_axes
-from fastops._core.containers import as_labels, as_where, check_label_shapes, check_times
+from fastops._core.containers import as_host_operand, as_labels, check_label_shapes, check_times
+from fastops._core.op import Reduction
 from fastops._core.views import Labels
+from fastops._core.weights import aligned_weights
 from fastops._interop.pandas import columns
 from fastops._interop.pandas.columns import Values
 from fastops._interop.pandas.labels import check_labels, numbered_axes
@@ -121,20 +123,34 @@ def as_flags(where: Any) -> ndarray:
     return flags
 
 
-def read_where(x: Any, where: Any) -> ndarray:
+def _by_labels(x: Any, operand: Any, name: str) -> ndarray:
     """A Series beside a frame lies along the axis whose labels it has."""
-    are_frames = isinstance(where, pd.DataFrame) and x.ndim == 2
-    if are_frames and where.columns.is_unique and where.shape[1] > x.shape[1]:
-        where = where.loc[:, where.columns.isin(x.columns)]  # without the keys of a view
-    flags: ndarray = as_where(where)
-    if isinstance(where, pd.Series) and x.ndim == 2:
-        by_rows, by_columns = (where.index.equals(index) for index in x.axes)
-        if by_rows and by_columns and len(where) > 1:
-            raise ValueError("where has the labels of both the rows and the columns: pass an array")
-        check_labels(x.columns if by_columns else x.index, where.index, "x and where")
-        flags = flags if by_columns else flags[:, None]
-    elif isinstance(where, pd.Series | pd.DataFrame) and isinstance(x, pd.Series | pd.DataFrame):
-        for own, other in zip(x.axes, where.axes, strict=False):
-            check_labels(own, other, "x and where")
-    check_where(flags, x)
+    are_frames = isinstance(operand, pd.DataFrame) and x.ndim == 2
+    if are_frames and operand.columns.is_unique and operand.shape[1] > x.shape[1]:
+        operand = operand.loc[:, operand.columns.isin(x.columns)]  # without the keys of a view
+    array: ndarray = as_host_operand(name, operand)
+    if isinstance(operand, pd.Series) and x.ndim == 2:
+        by_rows, by_columns = (operand.index.equals(index) for index in x.axes)
+        if by_rows and by_columns and len(operand) > 1:
+            raise ValueError(
+                f"{name} has the labels of both the rows and the columns: pass an array"
+            )
+        check_labels(x.columns if by_columns else x.index, operand.index, f"x and {name}")
+        return array[None] if by_columns else array[:, None]
+    if isinstance(operand, pd.Series | pd.DataFrame) and isinstance(x, pd.Series | pd.DataFrame):
+        for own, other in zip(x.axes, operand.axes, strict=False):
+            check_labels(own, other, f"x and {name}")
+    return array
+
+
+def read_where(x: Any, where: Any) -> ndarray:
+    check_where(flags := _by_labels(x, where, "where"), x)
     return flags
+
+
+def read_weights(op: Reduction, x: Any, weights: Any) -> ndarray:
+    """With the shape of x."""
+    lanes = op.replace(axis=numbered_axes(op.lanes.axis, x.ndim)).lanes
+    return np.broadcast_to(
+        aligned_weights(_by_labels(x, weights, "weights"), lanes, x.shape), x.shape
+    )

@@ -75,14 +75,14 @@ class _GroupBy(View):
         grouping = _GROUPINGS[grouper] = _GROUPINGS.get(grouper) or _find_groups(source)
         super().__init__(source._obj_with_exclusions, Groups((0,), grouping))
 
-    def adapt_where(self, where: Any) -> Any:
+    def adapt(self, operand: Any, name: str) -> Any:
         sorter = self.source if isinstance(self.source, Resampler) else self.source.keys
-        if where is not None and getattr(sorter, "_indexer", None) is not None:
+        if operand is not None and getattr(sorter, "_indexer", None) is not None:
             raise ValueError(
-                "pandas has sorted the rows of this view, so where no longer fits them: "
-                "sort x and where by time first"
+                f"pandas has sorted the rows of this view, so {name} no longer fits them: "
+                f"sort x and {name} by time first"
             )
-        return where
+        return operand
 
     def relabel(self, result: Any) -> Any:
         if self.source.as_index:

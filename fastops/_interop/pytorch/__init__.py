@@ -1,13 +1,15 @@
 """torch tensors: read in place, with our gradient rules inside torch's autograd."""
 
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
-from fastops._core.containers import Adapter, as_where
-from fastops._core.op import Elementwise, Op
+from fastops._core.containers import Adapter, as_host_operand
+from fastops._core.dtypes import native
+from fastops._core.op import Elementwise, Op, Reduction
 from fastops._cuda import load
 from fastops._interop.pytorch import eager
 from fastops._interop.pytorch.autograd import call, is_traced, is_tracked
@@ -35,13 +37,23 @@ def _values_of(x: torch.Tensor, name: str) -> torch.Tensor:
     )
 
 
+def _beside(x: torch.Tensor, name: str, operand: Any) -> torch.Tensor:
+    """`where` or `weights`."""
+    if isinstance(operand, torch.Tensor):
+        return operand
+    array = as_host_operand(name, operand)
+    tensor = torch.as_tensor(array.astype(native(array.dtype), "C"))
+    return tensor if tensor.ndim else tensor.to(x.device)
+
+
 class TorchAdapter(Adapter):
     kind = "torch tensor"
 
     def apply(self, op: Op, inputs: tuple[Any, ...], name: str | None) -> tuple[Any, ...]:
-        if op.operands[-1] == "where" and not isinstance(inputs[-1], torch.Tensor):
-            where = torch.as_tensor(as_where(inputs[-1]).copy())
-            inputs = (*inputs[:-1], where if where.ndim else where.to(inputs[0].device))
+        if isinstance(op, Reduction) and (inputs[1:] or op.extra_feature):
+            if op.extra_feature and inputs[0].is_cuda:
+                op.require_plain("GPU kernel")
+            inputs = inputs[0], *map(partial(_beside, inputs[0]), op.operands[1:], inputs[1:])
         for x, label in zip(inputs, op.operands, strict=True):
             if isinstance(x, torch.Tensor):
                 eager.check(x, label)

@@ -13,7 +13,6 @@ from torch.autograd import forward_ad
 from torch.overrides import has_torch_function
 
 from fastops._core import imports
-from fastops._core.lanes import require_axes
 from fastops._core.op import Gradient, Meta, Op, Reduction
 from fastops._interop.pytorch import eager
 
@@ -74,7 +73,7 @@ def _push_forward(op: Op, tangent: torch.Tensor, x: torch.Tensor, *rest: Any) ->
     """`rest` is any other input, and then the outputs that were saved."""
     if not isinstance(op, Reduction):
         return op.gradient(_TORCH, tangent.conj(), (x,), ()).conj()
-    require_axes(op.lanes, "gradient")
+    op.require_plain("gradient")
     (axes, shape), parts = result_shape(op, x), []
     ones = torch.ones(shape[op.q.ndim :], dtype=x.dtype, device=x.device)
     for single in op.for_each_q():
@@ -86,7 +85,7 @@ def _push_forward(op: Op, tangent: torch.Tensor, x: torch.Tensor, *rest: Any) ->
 
 def save(ctx: Any, op: Op, inputs: Any, outputs: Any) -> None:
     ctx.op, ctx.input_count, ctx.output_count = op, len(inputs), len(outputs)
-    ctx.mark_non_differentiable(*outputs[1:])
+    ctx.mark_non_differentiable(*(own for own in outputs[1:] if not own.is_floating_point()))
     # torch raises if a saved tensor is modified, and only indices make the outputs matter.
     saved = inputs[1:] if isinstance(op, Gradient) else (*inputs, *(outputs if outputs[1:] else ()))
     ctx.save_for_backward(*saved)

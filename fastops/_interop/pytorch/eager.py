@@ -108,7 +108,8 @@ class _TorchMemory(CpuBackend):
         owner = array.base
         if isinstance(owner, torch.Tensor):
             return owner
-        if isinstance(tensor := getattr(owner, "base", None), torch.Tensor):  # its axes were moved
+        tensor = getattr(owner, "base", None)
+        if isinstance(tensor, torch.Tensor) and tensor.numel() == array.size:  # its axes were moved
             steps = [stride // array.itemsize for stride in array.strides]
             return tensor.as_strided_(array.shape, steps)
         copy = self.empty(array.shape, array.dtype)

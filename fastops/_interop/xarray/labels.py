@@ -62,13 +62,14 @@ def check_aligned(x: Any, y: Any, names: str) -> None:
         raise ValueError(f"{names} have different labels, see xr.align: {error}") from None
 
 
-def aligned_where(x: Any, where: Any) -> Any:
-    if not isinstance(where, xr.DataArray | xr.Dataset):
-        return where
+def aligned_operand(x: Any, operand: Any, name: str) -> Any:
+    """`where` or `weights`. A DataArray gives its variable."""
+    if not isinstance(operand, xr.DataArray | xr.Dataset):
+        return operand
     if not isinstance(x, xr.Variable):
-        check_aligned(x, where, "x and where")
-    if isinstance(where, xr.DataArray):
-        return where.variable
-    if not isinstance(x, xr.Dataset) or set(x.data_vars) - set(where.data_vars):
-        raise ValueError("where is a Dataset, so x must be one, with no other variables")
-    return where
+        check_aligned(x, operand, f"x and {name}")
+    if isinstance(operand, xr.DataArray):
+        return operand.variable
+    if not isinstance(x, xr.Dataset) or set(x.data_vars) - set(operand.data_vars):
+        raise ValueError(f"{name} is a Dataset, so x must be one, with no other variables")
+    return operand

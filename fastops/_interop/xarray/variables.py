@@ -9,7 +9,7 @@ import xarray as xr
 
 from fastops._core.arguments import Axis, resolve_axes
 from fastops._core.lanes import Keys
-from fastops._core.markers import matches_any, refuse_packed, with_nodata
+from fastops._core.markers import matches_any, refuse_markers, refuse_packed, with_nodata
 from fastops._core.op import Reduction
 from fastops._dispatch import apply
 from fastops._interop.xarray import attributes
@@ -46,12 +46,14 @@ def group_dim(keys: Keys) -> Hashable:
     return keys.names[0] if len(keys.names) == 1 and keys.names[0] is not None else "group"
 
 
-def _reduce_data(op: Reduction, data: Any, where: Any, more_markers: list[Any]) -> tuple[Any, ...]:
+def _reduce_data(
+    op: Reduction, data: Any, more_markers: list[Any], where: Any = None, weights: Any = None
+) -> tuple[Any, ...]:
     """An op knows one marker, its `nodata`."""
     if more_markers:
         present = ~matches_any(data, more_markers)
         where = present if where is None else present & where
-    return apply(*op.with_operands(data, where))
+    return apply(*op.with_operands(data, where, weights))
 
 
 def as_data(output: Any) -> Any:
@@ -63,16 +65,30 @@ def as_data(output: Any) -> Any:
     return output if hasattr(output, "ndim") else np.array(output, object)
 
 
-def _positional_where(where: Any, x: xr.Variable) -> Any:
-    if not isinstance(where, xr.Variable):
-        return where
-    if any(x.sizes.get(dim) != size for dim, size in where.sizes.items()):
-        raise ValueError(f"where of sizes {dict(where.sizes)} does not fit x, of {dict(x.sizes)}")
-    return where.set_dims(x.dims).data
+def weight_data(weights: Any) -> Any:
+    refuse_packed(weights.attrs, weights.dtype, "weights")
+    refuse_markers(weights.attrs, weights.dtype, "weights")
+    return weights.data
 
 
-def reduce_variable(op: Reduction, x: xr.Variable, dims: Dims, where: Any) -> tuple[Any, ...]:
-    """`where` is None, a variable, or anything that broadcasts by position."""
+def _by_position(operand: Any, name: str, x: xr.Variable) -> Any:
+    if not isinstance(operand, xr.Variable):
+        return operand
+    if any(x.sizes.get(dim) != size for dim, size in operand.sizes.items()):
+        raise ValueError(
+            f"{name} of sizes {dict(operand.sizes)} does not fit x, of {dict(x.sizes)}"
+        )
+    return (
+        weight_data(operand.set_dims(x.dims))
+        if name == "weights"
+        else operand.set_dims(x.dims).data
+    )
+
+
+def reduce_variable(
+    op: Reduction, x: xr.Variable, dims: Dims, beside: dict[str, Any]
+) -> tuple[Any, ...]:
+    """`beside` has any other operands: variables, or anything that broadcasts by position."""
     refuse_packed(x.attrs, x.dtype, "x")
     if len(set(x.dims)) < x.ndim:
         raise ValueError(f"x has a dimension twice in {x.dims}: rename one")
@@ -84,7 +100,8 @@ def reduce_variable(op: Reduction, x: xr.Variable, dims: Dims, where: Any) -> tu
     for dim in kept:
         if (*leading, *kept).count(dim) > 1:
             raise ValueError(f"x already has a dimension {dim!r}: rename it")
-    outputs = _reduce_data(op, x.data, _positional_where(where, x), more_markers)
+    others = {name: _by_position(operand, name, x) for name, operand in beside.items()}
+    outputs = _reduce_data(op, x.data, more_markers, **others)
     variables = []
     for values, kind in zip(map(as_data, outputs), op.measure.outputs, strict=True):
         attrs = attributes.after_reduction(op, kind, x.attrs, values.dtype)

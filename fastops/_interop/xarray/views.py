@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from xarray.computation.rolling import Rolling
+from xarray.computation.weighted import Weighted
 from xarray.core.groupby import GroupBy
 from xarray.core.resample import Resample
 
 from fastops._core.arguments import check_where
-from fastops._core.containers import as_where
+from fastops._core.containers import as_host_operand
 from fastops._core.footprints import Footprint
 from fastops._core.lanes import Axes, Groups, Keys, Windows
 from fastops._core.views import View
+from fastops._core.weights import weight_axes
 from fastops._cpu.grouping import Grouping
 from fastops._interop.views import ViewAdapter
-from fastops._interop.xarray.labels import aligned_where, data_array
+from fastops._interop.xarray.labels import aligned_operand, data_array
 from fastops._interop.xarray.variables import QUANTILE
 
 _GROUP = "fastops group"
@@ -109,23 +111,27 @@ class _Coarsen(View):
         view = xr.DataArray(variable).coarsen(sizes, source.boundary, source.side)
         return view.construct({d: (d, f"{d} window") for d in sizes}, keep_attrs=True).variable
 
-    def adapt_where(self, where: Any) -> Any:
-        if where is None and not self.padding:
+    def adapt(self, operand: Any, name: str) -> Any:
+        if operand is None and not (self.padding and name == "where"):
             return None
         x = self.source.obj
-        where = aligned_where(x, np.True_ if where is None else where)
+        operand = aligned_operand(x, np.True_ if operand is None else operand, name)
 
-        def flags_for(name: Any, variable: xr.Variable) -> xr.Variable:
-            flags = where.variables[name] if isinstance(where, xr.Dataset) else where
-            if not isinstance(flags, xr.Variable):
-                check_where(flags := as_where(flags), variable)
-                flags = xr.Variable(variable.dims[variable.ndim - flags.ndim :], flags).squeeze()
+        def in_windows(key: Any, variable: xr.Variable) -> xr.Variable:
+            given = operand.variables[key] if isinstance(operand, xr.Dataset) else operand
+            if not isinstance(given, xr.Variable):
+                given = as_host_operand(name, given)
+                if name == "where":
+                    check_where(given, variable)
+                dims = (variable.dims[a] for a in weight_axes(given.shape, Axes(), variable.shape))
+                given = xr.Variable(tuple(dims), given).squeeze()
             own = {d: n for d, n in variable.sizes.items() if d in self.source.windows}
-            return self._windows(flags.set_dims({**flags.sizes, **own}), constant_values=False)
+            zero = given.dtype.type(0)
+            return self._windows(given.set_dims({**given.sizes, **own}), constant_values=zero)
 
         if isinstance(x, xr.DataArray):
-            return flags_for(None, x.variable)
-        return xr.Dataset({name: flags_for(name, x.variables[name]) for name in x.data_vars})
+            return in_windows(None, x.variable)
+        return xr.Dataset({key: in_windows(key, x.variables[key]) for key in x.data_vars})
 
     def relabel(self, result: Any) -> Any:
         source = self.source
@@ -147,6 +153,11 @@ def _windows(source: Any) -> View:
 
 class _Adapter(ViewAdapter):
     def open(self, x: Any) -> View:
+        if isinstance(x, Weighted):
+            raise TypeError(
+                "xarray's weighted quantiles have another definition than fastops': "
+                "pass the array itself, with weights="
+            )
         if isinstance(x, Rolling):
             return _windows(x)
         return _GroupBy(x) if isinstance(x, GroupBy) else _Coarsen(x)

@@ -22,6 +22,7 @@ def nanmedian(
     out: Any = None,
     nodata: Any = None,
     where: Any = None,
+    weights: Any = None,
     dim: AxisLike = None,
 ) -> Any:
     """Compute the exact median, ignoring NaN.
@@ -48,6 +49,10 @@ def nanmedian(
         A value that marks missing entries.
     where : array_like of bool, optional
         Entries where it is false are left out, like masked ones. It broadcasts to `x`.
+    weights : array_like, optional
+        Finite and not negative, with the shape of the reduced axes or one that broadcasts to `x`.
+        Integers are repeat counts. Floats go with the methods ``"inverted_cdf"`` and
+        ``"averaged_inverted_cdf"``, which are a median's ``"min"`` and ``"avg"``.
     dim : int, sequence of int or None, optional
         The spelling of `axis` in torch and xarray.
 
@@ -79,7 +84,13 @@ def nanmedian(
     array([nan, nan, nan])
     """
     return reduce(
-        median_op, ("nanmedian", axis, dim, keepdim, keepdims, nodata, mode), x, where, out, name
+        median_op,
+        ("nanmedian", axis, dim, keepdim, keepdims, nodata, mode),
+        x,
+        where,
+        weights,
+        out,
+        name,
     )
 
 
@@ -95,6 +106,7 @@ def median(
     out: Any = None,
     nodata: Any = None,
     where: Any = None,
+    weights: Any = None,
     dim: AxisLike = None,
 ) -> Any:
     """Compute the exact median. A NaN makes the result of its lane NaN.
@@ -123,6 +135,10 @@ def median(
         A value that marks missing entries.
     where : array_like of bool, optional
         Entries where it is false are left out, like masked ones. It broadcasts to `x`.
+    weights : array_like, optional
+        Finite and not negative, with the shape of the reduced axes or one that broadcasts to `x`.
+        Integers are repeat counts. Floats go with the methods ``"inverted_cdf"`` and
+        ``"averaged_inverted_cdf"``, which are a median's ``"min"`` and ``"avg"``.
     dim : int, sequence of int or None, optional
         The spelling of `axis` in torch and xarray.
 
@@ -151,7 +167,13 @@ def median(
     np.float64(8.0)
     """
     return reduce(
-        median_op, ("median", axis, dim, keepdim, keepdims, nodata, mode), x, where, out, name
+        median_op,
+        ("median", axis, dim, keepdim, keepdims, nodata, mode),
+        x,
+        where,
+        weights,
+        out,
+        name,
     )
 
 
@@ -168,6 +190,7 @@ def nanquantile(
     out: Any = None,
     nodata: Any = None,
     where: Any = None,
+    weights: Any = None,
     dim: AxisLike = None,
 ) -> Any:
     """Compute exact quantiles, ignoring NaN.
@@ -196,6 +219,10 @@ def nanquantile(
         A value that marks missing entries.
     where : array_like of bool, optional
         Entries where it is false are left out, like masked ones. It broadcasts to `x`.
+    weights : array_like, optional
+        Finite and not negative, with the shape of the reduced axes or one that broadcasts to `x`.
+        Integers are repeat counts. Floats go with the methods ``"inverted_cdf"`` and
+        ``"averaged_inverted_cdf"``, which are a median's ``"min"`` and ``"avg"``.
     dim : int, sequence of int or None, optional
         The spelling of `axis` in torch and xarray.
 
@@ -222,7 +249,7 @@ def nanquantile(
     np.float64(2.0)
     """
     arguments = "nanquantile", axis, dim, keepdim, keepdims, nodata, method, q
-    return reduce(quantile_op, arguments, x, where, out, name)
+    return reduce(quantile_op, arguments, x, where, weights, out, name)
 
 
 @public
@@ -238,6 +265,7 @@ def quantile(
     out: Any = None,
     nodata: Any = None,
     where: Any = None,
+    weights: Any = None,
     dim: AxisLike = None,
 ) -> Any:
     """Compute exact quantiles. A NaN makes the results of its lane NaN.
@@ -268,6 +296,10 @@ def quantile(
         A value that marks missing entries.
     where : array_like of bool, optional
         Entries where it is false are left out, like masked ones. It broadcasts to `x`.
+    weights : array_like, optional
+        Finite and not negative, with the shape of the reduced axes or one that broadcasts to `x`.
+        Integers are repeat counts. Floats go with the methods ``"inverted_cdf"`` and
+        ``"averaged_inverted_cdf"``, which are a median's ``"min"`` and ``"avg"``.
     dim : int, sequence of int or None, optional
         The spelling of `axis` in torch and xarray.
 
@@ -294,7 +326,7 @@ def quantile(
     array([20, 30])
     """
     arguments = "quantile", axis, dim, keepdim, keepdims, nodata, method, q
-    return reduce(quantile_op, arguments, x, where, out, name)
+    return reduce(quantile_op, arguments, x, where, weights, out, name)
 
 
 @public
@@ -358,5 +390,5 @@ def nanmad(
     np.float64(1.5)
     """
     return reduce(
-        mad_op, ("nanmad", axis, dim, keepdim, keepdims, nodata, scale), x, where, out, name
+        mad_op, ("nanmad", axis, dim, keepdim, keepdims, nodata, scale), x, where, None, out, name
     )

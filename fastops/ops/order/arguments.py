@@ -3,7 +3,7 @@
 import datetime
 from math import inf
 from numbers import Real
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 from numpy import ndarray
@@ -19,12 +19,12 @@ from fastops._cpu.memo import Memo
 from fastops.ops.order.rule import OrderStatistic
 
 _FEW_QUANTILES = 128
-_HALF = np.array(0.5)
+HALF = np.array(0.5)
 _NORMAL_SCALE = 0.6744897501960817  # the upper quartile of the standard normal distribution
 _ONE_BITS = np.array(1.0).view(np.uint64)
 
 
-def _statistic(
+def make_statistic(
     name: str, measure: Measure, axis: Any, dim: Any, keepdim: Any, keepdims: Any, nodata: Any
 ) -> Statistic:
     if axis is not None and dim is not None:
@@ -49,13 +49,13 @@ def clean_nodata(nodata: Any, name: str = "nodata") -> Any:
 def median_op(
     name: str, axis: Any, dim: Any, keepdim: Any, keepdims: Any, nodata: Any, mode: Any
 ) -> OrderStatistic:
-    statistic = _statistic(name, Quantiles(), axis, dim, keepdim, keepdims, nodata)
+    statistic = make_statistic(name, Quantiles(), axis, dim, keepdim, keepdims, nodata)
     if not isinstance(mode, str) or mode not in ("avg", "min"):
         raise ValueError(f"mode={mode!r} must be 'avg' or 'min'")
     if mode == "min":
         indexed = isinstance(statistic.lanes.axis, (int, str))
         statistic = statistic._replace(measure=Quantiles("lower", indexed=indexed))
-    return OrderStatistic(statistic, _HALF)
+    return OrderStatistic(statistic, HALF)
 
 
 @Memo
@@ -71,7 +71,9 @@ def _quantile_statistic(
 ) -> Statistic:
     if not isinstance(method, str) or method not in METHODS:
         raise ValueError(f"method={method!r} must be one of {', '.join(METHODS)}")
-    return _statistic(name, Quantiles(method, True, q_shape), axis, dim, keepdim, keepdims, nodata)
+    return make_statistic(
+        name, Quantiles(method, True, q_shape), axis, dim, keepdim, keepdims, nodata
+    )
 
 
 @Memo
@@ -93,7 +95,7 @@ def quantile_op(
     return _quantile_op(name, axis, dim, keepdim, keepdims, nodata, method, q)
 
 
-def _as_float(number: Real) -> float:
+def as_float(number: SupportsFloat) -> float:
     try:
         return float(number)
     except OverflowError:  # a huge integer or fraction, which no range check should let through
@@ -104,7 +106,7 @@ def _clean_quantiles(q: Any, name: str) -> ndarray:
     if getattr(q, "requires_grad", False) or not getattr(q, "stop_gradient", True):
         raise TypeError(f"{name} has no gradient with respect to q: pass a constant q")
     if type(q) is not float and isinstance(q, Real):
-        q = _as_float(q)
+        q = as_float(q)
     given = as_host_array(q, "q")
     if given.dtype.kind not in "biu" and not is_float(given.dtype):
         raise TypeError(f"q must hold real numbers from 0 to 1, not dtype {given.dtype}")
@@ -128,19 +130,19 @@ def mad_op(
 ) -> OrderStatistic:
     if isinstance(scale, str) and scale.lower() == "normal":
         scale = _NORMAL_SCALE
-    if isinstance(scale, bool) or not isinstance(scale, Real) or not 0 < _as_float(scale) < inf:
+    if isinstance(scale, bool) or not isinstance(scale, Real) or not 0 < as_float(scale) < inf:
         error = ValueError if isinstance(scale, (str, Real)) else TypeError
         raise error(f"scale={scale!r} must be a positive finite number or 'normal'")
-    statistic = _statistic(name, Deviation(float(scale)), axis, dim, keepdim, keepdims, nodata)
-    return OrderStatistic(statistic, _HALF)
+    statistic = make_statistic(name, Deviation(float(scale)), axis, dim, keepdim, keepdims, nodata)
+    return OrderStatistic(statistic, HALF)
 
 
 @Memo
 def outliers_op(threshold: Any, nodata: Any) -> OrderStatistic:
     is_number = isinstance(threshold, Real) and not isinstance(threshold, bool)
-    if not is_number or not _as_float(threshold) >= 0:
+    if not is_number or not as_float(threshold) >= 0:
         error = ValueError if is_number else TypeError
         raise error(f"threshold={threshold!r} must be a number, and not negative")
-    measure = Outliers(_as_float(threshold) / _NORMAL_SCALE)
+    measure = Outliers(as_float(threshold) / _NORMAL_SCALE)
     statistic = Statistic("hampel", measure, Axes(), True, nodata=clean_nodata(nodata))
-    return OrderStatistic(statistic, _HALF)
+    return OrderStatistic(statistic, HALF)

@@ -43,23 +43,25 @@ def reduce(
     arguments: tuple[Any, ...],
     x: Any,
     where: Any,
+    weights: Any,
     out: Any,
     name: str | None,
 ) -> Any:
     if type(x) is not ndarray and is_compiling():
-        if has_tensor((x,)):
+        if has_tensor((x,)) and weights is None:
             return _reduce_in_graph(x, where, out, *arguments)
-        return call_outside_graph(reduce, make_op, arguments, x, where, out, name)
+        return call_outside_graph(reduce, make_op, arguments, x, where, weights, out, name)
     op = make_op(*arguments)
-    if out is where is None and type(x) is Rolling and type(x.x) is ndarray and op.lanes == _ALL:
+    is_bare = out is where is weights is None
+    if is_bare and type(x) is Rolling and type(x.x) is ndarray and op.lanes == _ALL:
         return OrderStatistic(op.statistic._replace(lanes=x.lanes), op.q).compute(CPU, x.x)[0]
-    if out is where is None and type(x) is ndarray:
+    if is_bare and type(x) is ndarray:
         direct = direct_selection(op.statistic, x.shape, x.dtype)
         if direct and (values := direct(x, op.q)) is not None:
             return values
         values, *indices = map(unbox, op.select(CPU, x, None, False)[0])
         return IndexedValues(values, *indices) if indices else values
-    op, inputs = op.with_operands(x, where)
+    op, inputs = op.with_operands(x, where, weights)
     if out is None:
         outputs = tuple(map(unbox, apply(op, inputs, name)))
     else:

@@ -5,7 +5,6 @@ from typing import Any
 
 from fastops._core.backend import Backend
 from fastops._core.dtypes import FLOAT64
-from fastops._core.lanes import require_axes
 from fastops._core.measures import Deviation, Quantiles
 from fastops._core.op import Meta, Reduction
 from fastops.ops.order.where import lanes_with_nan
@@ -15,7 +14,7 @@ def gradient_of(
     op: Reduction, backend: Backend, grad: Any, x: Any, where: Any, outputs: tuple[Any, ...]
 ) -> Any:
     """It has the shape of x and the dtype of the result."""
-    require_axes(op.lanes, "gradient")
+    op.require_plain("gradient")
     result = Meta(x.shape, op.plan(x).formula.result_dtype)
     if not (x.size and op.q.size):
         return backend.xp.full(result.shape, 0, result.dtype)

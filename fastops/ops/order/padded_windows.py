@@ -144,13 +144,13 @@ def select_by_padding(op: Reduction, backend: Backend, x: Any, where: Any) -> Se
     if is_cut_short or where is not None:
         where = xp.logical_and(xp.full(x.shape, True, BOOL), np.True_ if where is None else where)
     constant = lanes.constant_for(x.dtype) if lanes.pad is Pad.CONSTANT else 0
-    part = tuple((0, count) for _, count in lanes.outputs_of(x.shape))
+    region = tuple((0, count) for _, count in lanes.outputs_of(x.shape))
     reaches = lanes._replace(window=window).reaches_of(x.shape)
     for axis, reach in zip(lanes.axis, reaches, strict=True):
         x = _padded(xp, x, axis, *reach, lanes.pad, constant)
         if where is not None:
             where = _padded(xp, where, axis, *reach, lanes.pad, not is_cut_short)
-    inside = Windows(lanes.axis, Footprint((0,) * len(part), window.shape), part=part)
+    inside = Windows(lanes.axis, Footprint((0,) * len(region), window.shape), region=region)
     op = op.replace(lanes=inside)
     (values,), _ = op.select(backend, x, None, False, where)
     if lanes.min_count > 1:

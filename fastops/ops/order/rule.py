@@ -19,9 +19,16 @@ from fastops._core.dtypes import (
 )
 from fastops._core.footprints import Pad
 from fastops._core.lanes import Axes, Windows, holds_no_data
+from fastops._core.measures import Clipped
 from fastops._core.methods import ALL_METHODS
 from fastops._core.op import Meta, Reduction
 from fastops._core.statistic import Formula, Mask, Plan, Selected, Statistic
+from fastops._core.weights import (
+    aligned_weights,
+    check_weight_values,
+    check_weights_dtype,
+    weight_axes,
+)
 from fastops._cpu.selection import bind
 from fastops.ops.order.gradient import gradient_of
 from fastops.ops.order.padded_windows import needs_padding, select_by_padding
@@ -45,6 +52,10 @@ def _formula(statistic: Statistic, dtype: DType) -> Formula:
 def _make_plan(statistic: Statistic, shape: tuple[Any, ...], dtype: DType) -> Plan:
     formula, lanes = _formula(statistic._replace(lanes=Axes()), dtype), statistic.lanes
     windows = getattr(lanes, "windows", lanes)
+    if isinstance(windows, Windows) and isinstance(statistic.measure, Clipped):
+        raise NotImplementedError(
+            "sigma clipping goes with axes and groups: for windows, see hampel"
+        )
     if isinstance(windows, Windows) and windows.pad is Pad.CONSTANT:
         windows.constant_for(dtype)
     return Plan.of(formula, lanes, shape)
@@ -98,33 +109,48 @@ class OrderStatistic(Reduction):
         return make(self.statistic, x.shape, x.dtype)
 
     def infer(self, *inputs: Any) -> tuple[Meta, ...]:
-        x, where = self.split(inputs)
+        x, where, weights = self.split(inputs)
         plan = self.plan(x)
         check_where(where, x)
+        if weights is not None:
+            check_weights_dtype(weights, self.measure, self.lanes)
+            weight_axes(weights.shape, self.lanes, x.shape)
         if 0 in x.shape and None not in plan.shape:
             _empty_lane_value(plan, False)
         return tuple(Meta(plan.shape, dtype) for dtype in plan.formula.dtypes)
 
     def select(
-        self, backend: Backend, x: Any, mask: Any, marks_empty: bool, where: Any = None
+        self,
+        backend: Backend,
+        x: Any,
+        mask: Any,
+        marks_empty: bool,
+        where: Any = None,
+        weights: Any = None,
     ) -> Selected:
         plan = self.plan(x)
         if where is not None:
             check_where(where, x)
+        if not backend.has_extra_features and self.extra_feature:
+            self.require_plain("GPU kernel")
+        if weights is not None:
+            check_weights_dtype(weights, self.measure, self.lanes)
+            weights = np.broadcast_to(aligned_weights(weights, self.lanes, x.shape), x.shape)
+            check_weight_values(weights)
         if not x.size or 0 in plan.shape:
             return _select_from_nothing(backend.xp, plan, marks_empty)
         if not backend.slides_windows and needs_padding(self, x):
             return select_by_padding(self, backend, x, where)
         if where is not None and not backend.reads_masks:
             return select_without_masks(self, backend, x, where)
-        return backend.select(plan, x, _joint_mask(x, mask, where), self.q, marks_empty)
+        return backend.select(plan, x, _joint_mask(x, mask, where), self.q, marks_empty, weights)
 
     def compute(self, backend: Backend, *inputs: Any) -> tuple[Any, ...]:
-        x, where = self.split(inputs)
-        return self.select(backend, x, None, False, where)[0]
+        x, where, weights = self.split(inputs)
+        return self.select(backend, x, None, False, where, weights)[0]
 
     def gradient(
         self, backend: Backend, grad: Any, inputs: tuple[Any, ...], outputs: tuple[Any, ...]
     ) -> Any:
         with np.errstate(all="ignore"):  # NaN and infinities are ordinary inputs
-            return gradient_of(self, backend, grad, *self.split(inputs), outputs)
+            return gradient_of(self, backend, grad, *self.split(inputs)[:2], outputs)

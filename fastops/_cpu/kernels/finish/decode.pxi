@@ -62,3 +62,10 @@ cdef inline double high_part(key_t key, double bias) noexcept nogil:
 
 cdef inline double low_part(key_t key) noexcept nogil:
     return <double><uint32_t>key if KEY_BYTES == 8 else <double>key
+
+
+cdef inline double number_of(key_t key, Encoding code, bint is_float) noexcept nogil:
+    if is_float:
+        return float_value(key, code.infinity)
+    key = reopen_hole(key, code)
+    return high_part(key, code.bias) + low_part(key)

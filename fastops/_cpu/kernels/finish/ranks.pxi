@@ -48,6 +48,12 @@ cdef inline int64_t bits_of(double value) noexcept nogil:
     return bits
 
 
+cdef inline double double_from(int64_t bits) noexcept nogil:
+    cdef double value = 0
+    memcpy(&value, &bits, 8)
+    return value
+
+
 cdef inline void locate(
     Method method, bint snaps, double count, double q, Pairs pairs, intp index
 ) noexcept nogil:

@@ -113,7 +113,7 @@ cdef int describe_segments(
     memset(&as_they_are, 0, sizeof(Encoding))
     as_they_are.kind, as_they_are.itemsize = INTEGER, KEY_BYTES
     as_they_are.may_miss, as_they_are.propagates_nan = code.may_miss, code.propagates_nan
-    return describe_strided(source, &as_they_are, keys, None, kept_axes, False)
+    return describe_strided(source, &as_they_are, keys, None, kept_axes, True)
 
 
 cdef int describe_columns(Source* source, const Encoding* code, table, tuple kept_axes) except -1:

@@ -63,14 +63,16 @@ cdef void settle_lost_bits(
         start = stop
 
 
-cdef void rank_keys(
-    const Encoding* code, const key_t* keys, intp count, Ranking* ranking
+ctypedef struct Order:
+    intp count  # of the keys that are present
+    uint64_t mask  # of a word's position
+
+
+cdef Order sort_places(
+    bint may_miss, const key_t* keys, intp count, uint64_t* words
 ) noexcept nogil:
-    cdef uint64_t* words = ranking.ordered
-    cdef uint32_t* ranks = ranking.ranks
-    cdef bint may_miss = code.may_miss
     cdef key_t least = KEY_MAX, most = KEY_MIN
-    cdef intp present = 0, nans = 0
+    cdef intp present = 0
     for i in range(count):
         least = min(least, keys[i])
         most = max(most, KEY_MIN if may_miss & (keys[i] == KEY_MAX) else keys[i])
@@ -83,10 +85,20 @@ cdef void rank_keys(
     sort_words(words, present)
     if lost_bits:
         settle_lost_bits(keys, words, present, least, position_bits, lost_bits)
+    return Order(present, (1ULL << position_bits) - 1)
+
+
+cdef void rank_keys(
+    const Encoding* code, const key_t* keys, intp count, Ranking* ranking
+) noexcept nogil:
+    cdef uint64_t* words = ranking.ordered
+    cdef uint32_t* ranks = ranking.ranks
+    cdef Order order = sort_places(code.may_miss, keys, count, words)
+    cdef intp present = order.count, nans = 0
     for i in range(count if present < count else 0):
         ranks[i] = present
     for rank in range(present):
-        position = words[rank] & ((1ULL << position_bits) - 1)
+        position = words[rank] & order.mask
         ranks[position], words[rank] = rank, keys[position]
     while code.propagates_nan and nans < present and <key_t>words[nans] == KEY_MIN:
         nans += 1

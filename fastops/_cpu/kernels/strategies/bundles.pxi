@@ -35,7 +35,7 @@ cdef Bundles take_bundles(Scratch owner, intp length, intp lanes, bint deviates)
     bundles.height = bundle_rows(length) if deviates or length > BLOCK_ROWS else length
     cdef intp batch = clamp(BATCH_BUNDLE_KEYS // bundles.height, WIDTH, MAX_BUNDLE_BATCH) & -WIDTH
     bundles.batch = batch = min(batch, round_up(lanes, WIDTH))
-    bundles.keys = <vec*>owner.take_keys(bundles.height * batch)
+    bundles.keys = <vec*>owner.take_keys(bundles.height * batch + WIDTH * WIDTH)
     bundles.offsets = <intp*>owner.take(length, sizeof(intp))
     bundles.present = owner.take_keys(4 * batch)
     bundles.counts = bundles.present + batch
@@ -90,7 +90,7 @@ cdef void count_columns(
 
 
 cdef inline Ranks rows_to_sort(const Bundles* bundles, const Job* job) noexcept nogil:
-    if bundles.length <= BLOCK_ROWS or job.formula.deviates:
+    if bundles.length <= BLOCK_ROWS or job.formula.deviates or job.formula.clips:
         return Ranks(0, bundles.length - 1)
     return Ranks(
         ranks_of(&job.formula.method, bundles.fewest, job.least_q).lower,

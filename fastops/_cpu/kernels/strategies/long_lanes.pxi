@@ -23,7 +23,7 @@ cdef enum:
     SCANNER_BYTES = 256 * 1024  # at most, beside its spare
 
 cdef enum Phase:
-    SCAN, SETTLE, FIND
+    SCAN, SETTLE, VISIT
 
 ctypedef struct Progress:  # one thread in one bracket
     Tally tally
@@ -51,7 +51,6 @@ cdef inline intp scan_length(intp group) noexcept nogil:
     return SCAN_KEYS if group == 1 else max(MIN_SCAN_RUN, GROUP_SCAN_KEYS // group & -STRIDE)
 
 
-@cython.final
 cdef class LongLanes(Selector):
     cdef SearchSizes sizes
     cdef Search* searches
@@ -172,7 +171,7 @@ cdef class LongLanes(Selector):
         self.indices = indices
         for lane in range(self.lanes):
             indices[lane] = self.length
-        self.run_phase(FIND, divide_up(self.length, self.slice_length), self.sizes.threads)
+        self.run_phase(VISIT, divide_up(self.length, self.slice_length), self.sizes.threads)
         for lane in range(self.lanes):
             if indices[lane] == self.length:
                 self.job.failure = INPUT_CHANGED
@@ -196,7 +195,7 @@ cdef class LongLanes(Selector):
         cdef intp start = index * self.slice_length, count
         cdef intp stop = min(start + self.slice_length, self.length)
         cdef Source* source = &self.job.source
-        if self.phase == FIND and self.all_found_before(start):
+        if self.indices != NULL and self.phase == VISIT and self.all_found_before(start):
             return
         while start < stop:
             count = min(self.block_length, stop - start)
@@ -205,11 +204,17 @@ cdef class LongLanes(Selector):
                 Span(&source.positions, start, count), scanner.block, self.pitch, scanner.stage,
             )
             for lane in range(self.lanes):
+                keys = scanner.block + lane * self.pitch
                 if self.phase == SCAN:
+                    self.adjust(worker, lane, keys, count)
                     self.scan_run(scanner, lane, count)
                 else:
-                    self.search_run(scanner.block + lane * self.pitch, lane, start, count)
+                    self.visit(worker, lane, keys, Span(&source.positions, start, count))
             start += count
+
+    cdef void adjust(self, int worker, intp lane, key_t* keys, intp count) noexcept nogil:
+        """A subclass may change the keys that are selected among."""
+        pass
 
     cdef void first_pass(self) noexcept nogil:
         cdef intp size = self.sizes.sample_size
@@ -217,6 +222,7 @@ cdef class LongLanes(Selector):
         self.load_samples()
         for lane in range(self.lanes):
             search = &self.searches[lane]
+            self.adjust(0, lane, search.store, size)
             present = size - count_missing(&self.job.source.code, search.store, size).absent
             if self.folded:
                 fold_along(&self.job.formula.code, search.store, size, &self.centres, lane)
@@ -269,6 +275,7 @@ cdef class LongLanes(Selector):
                 for b in range(search.bracket_count):
                     hand_in(&search.brackets[b], &scanner.progress[lane * MAX_BRACKETS + b])
 
+    @cython.final
     cdef inline void scan_run(self, Scanner* scanner, intp lane, intp count) noexcept nogil:
         cdef key_t* keys = scanner.block + lane * self.pitch
         cdef Search* search = &self.searches[lane]
@@ -286,6 +293,7 @@ cdef class LongLanes(Selector):
                 &search.brackets[b], &scanner.progress[lane * MAX_BRACKETS + b], keys, count
             )
 
+    @cython.final
     cdef inline void filter_run(
         self, Bracket* bracket, Progress* progress, const key_t* keys, intp count
     ) noexcept nogil:
@@ -326,11 +334,12 @@ cdef class LongLanes(Selector):
         release(&self.lock)
         return found
 
-    cdef void search_run(self, const key_t* keys, intp lane, intp start, intp count) noexcept nogil:
-        cdef intp position = find_first(keys, count, self.pairs.lower[lane])
-        if position < count:
+    cdef void visit(self, int worker, intp lane, key_t* keys, Span part) noexcept nogil:
+        """A pass that selects nothing. This one is that of `find`."""
+        cdef intp position = find_first(keys, part.count, self.pairs.lower[lane])
+        if position < part.count:
             acquire(&self.lock)
-            self.indices[lane] = min(self.indices[lane], start + position)
+            self.indices[lane] = min(self.indices[lane], part.start + position)
             release(&self.lock)
 
 

@@ -22,7 +22,7 @@ cdef class MediumLanes(Selector):
 
     cdef int allocate(self, Job* job) except -1:
         cdef intp length = job.source.positions.size, batch
-        self.sorts = wants_full_sort(job)
+        self.sorts = wants_full_sort(job) or job.formula.clips
         self.pitch = spread_pitch(length + STRIDE)
         if job.source.across or lanes_are_closer(&job.source):
             batch = clamp(ACROSS_BATCH_KEYS // length, CACHE_LINE // KEY_BYTES, MAX_ACROSS_ROW)
@@ -96,6 +96,9 @@ cdef class MediumLanes(Selector):
                 &self.job.formula.code, self.panel + lane * self.pitch, self.length, &self.centres,
                 lane,
             )
+
+    cdef SortedRun sorted_run(self, intp lane) noexcept nogil:
+        return SortedRun(self.panel + lane * self.pitch, <intp>self.counts[lane])
 
     cdef void find(self, int64_t* indices) noexcept nogil:
         for lane in range(self.lanes):

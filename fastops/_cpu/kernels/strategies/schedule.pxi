@@ -1,7 +1,8 @@
 # Chooses a strategy for a job, and shares its lanes among threads.
 #
 # Needs memory, limits, load/source, strategies/selector, strategies/short_lanes,
-# strategies/medium_lanes, strategies/long_lanes.
+# strategies/medium_lanes, strategies/long_lanes, clipping/sorted_lanes,
+# clipping/long_lanes, weights/weighted_lanes.
 
 cdef enum:
     GIL_FREE_ITEMS = 4096  # with fewer, handing over the GIL is a large part of the call
@@ -16,13 +17,15 @@ cdef double RESULT_SECONDS = 3e-9
 
 
 cdef enum Strategy:
-    SHORT, MEDIUM, LONG
+    SHORT, MEDIUM, LONG, WEIGHED
 
 
 cdef Strategy choose_strategy(const Job* job) noexcept:
     cdef intp length = job.source.positions.size, lanes = job.source.lanes.size
     cdef bint across = job.source.across or lanes_are_closer(&job.source)
-    if length <= LIMITS.short_length * min(job.q_count, 3) and 2 * lanes >= WIDTH:
+    if job.weights != NULL:
+        return WEIGHED
+    if length <= LIMITS.short_length * min(job.q_count + job.formula.clips, 3) and 2 * lanes >= WIDTH:
         return SHORT
     if wants_full_sort(job):
         return MEDIUM
@@ -31,21 +34,36 @@ cdef Strategy choose_strategy(const Job* job) noexcept:
     return MEDIUM if length * KEY_BYTES <= LIMITS.medium_bytes else LONG
 
 
-cdef Selector new_selector(Job* job, Strategy strategy):
+cdef Selector new_selector(Job* job, Strategy strategy, int team=0):
+    """A `team` of threads shares each of its passes."""
     cdef ShortLanes short
     cdef MediumLanes medium
     cdef LongLanes long
+    cdef WeightedLanes weighted
+    cdef ClippedSortedLanes clipped
+    cdef Selector selector
+    if strategy == WEIGHED:
+        weighted = WeightedLanes.__new__(WeightedLanes)
+        weighted.allocate(job, max(team, 1))
+        return weighted
+    if strategy == LONG:
+        if job.formula.clips:
+            long = ClippedLongLanes.__new__(ClippedLongLanes)
+        else:
+            long = LongLanes.__new__(LongLanes)
+        long.allocate(job, max(team, 1), team > 0)
+        return long
     if strategy == SHORT:
-        short = ShortLanes.__new__(ShortLanes)
+        selector = short = ShortLanes.__new__(ShortLanes)
         short.allocate(job)
-        return short
-    if strategy == MEDIUM:
-        medium = MediumLanes.__new__(MediumLanes)
+    else:
+        selector = medium = MediumLanes.__new__(MediumLanes)
         medium.allocate(job)
-        return medium
-    long = LongLanes.__new__(LongLanes)
-    long.allocate(job, 1, False)
-    return long
+    if not job.formula.clips:
+        return selector
+    clipped = ClippedSortedLanes.__new__(ClippedSortedLanes)
+    clipped.allocate(selector)
+    return clipped
 
 
 @cython.final
@@ -71,7 +89,8 @@ cdef class LaneSlices(Scratch):
 
 cdef bint shares_passes(const Job* job, int threads) noexcept:
     """Whether threads finish sooner together on each group of long lanes than with one each."""
-    cdef intp group = group_size(&job.source), groups = divide_up(job.source.lanes.size, group)
+    cdef intp group = 1 if job.weights != NULL else group_size(&job.source)
+    cdef intp groups = divide_up(job.source.lanes.size, group)
     cdef intp items = group * job.source.positions.size
     cdef intp together = groups * (items // threads + TEAM_OVERHEAD)
     return items > MAX_SLICE_ITEMS or together < divide_up(groups, threads) * items
@@ -94,20 +113,21 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
         new_selector(job, strategy).reduce(0, lanes)
         return 0
 
+    cdef int passes = 8 if job.formula.clips or strategy == WEIGHED else min(job.q_count, 2)
     cdef int threads = threads_for(
-        items * (STREAM_SECONDS if strategy == LONG else ITEM_SECONDS) * min(job.q_count, 2)
+        items * (STREAM_SECONDS if strategy == LONG else ITEM_SECONDS) * passes
         + lanes * job.q_count * RESULT_SECONDS
     )
     if job.q_count > FEW_QUANTILES:
         job.budget += threads * length * job.source.code.itemsize
     cdef LaneSlices task = LaneSlices.__new__(LaneSlices)
     task.lanes = lanes
-    cdef LongLanes team
-    if strategy == LONG and shares_passes(job, threads):
-        team = LongLanes.__new__(LongLanes)
-        team.allocate(job, min(threads, 4 + job.budget // (8 * SCANNER_BYTES)), True)
-        task.slice_lanes = lanes
-        return task.reduce_with([team])
+    cdef bint is_long = strategy == LONG or (
+        strategy == WEIGHED and length * KEY_BYTES > LIMITS.medium_bytes
+    )
+    if is_long and shares_passes(job, threads):
+        task.slice_lanes, threads = lanes, min(threads, 4 + job.budget // (8 * SCANNER_BYTES))
+        return task.reduce_with([new_selector(job, strategy, threads)])
     return share_lanes(task, job, strategy, min(threads, lanes))
 
 

@@ -1,10 +1,19 @@
 # What every strategy shares: the description of a call, and the steps for one batch of lanes.
 #
 # Needs memory, limits, load/encode, load/source, finish/ranks, finish/decode, finish/interpolate,
-# finish/deviation.
+# finish/deviation, weights/reader.
 
 cdef enum:  # `Part` in fastops/_core/measures.py
     VALUE, LOWER, UPPER, WEIGHT
+
+ctypedef struct Clipping:  # `Clipped` in fastops/_core/measures.py explains the fields
+    double sigma_lower
+    double sigma_upper
+    intp most_rounds
+    bint by_mean
+    bint by_mad
+    double ddof
+    bint gives_bounds
 
 ctypedef struct Formula:  # the part of a call that can be prepared once
     Encoding code
@@ -12,14 +21,18 @@ ctypedef struct Formula:  # the part of a call that can be prepared once
     bint picks  # results are items, never values between them
     bint deviates  # the median absolute deviation
     double scale  # or, in a test for outliers, the most MADs from the median
+    bint clips
+    Clipping clipping
     int part
+    intp outputs  # for each quantile
     intp result_size  # bytes
 
 cdef enum Failure:  # helpers cannot raise, so they leave one of these in the job
-    NO_FAILURE, INTERRUPTED, INPUT_CHANGED, TIME_OVERFLOW
+    NO_FAILURE, INTERRUPTED, INPUT_CHANGED, TIME_OVERFLOW, TOO_MANY_COUNTS
 
 ctypedef struct Job:
     Source source
+    const Reader* weights  # optional
     const Formula* formula
     const double* qs
     const intp* q_order  # ascending; only for strategies that list ranks
@@ -46,6 +59,11 @@ cdef Pairs take_pairs(Scratch owner, intp count) except *:
         <double*>owner.take(count, sizeof(double)), owner.take_keys(count + WIDTH),
         owner.take_keys(count + WIDTH),
     )
+
+
+ctypedef struct SortedRun:
+    key_t* keys  # a vector may be written after them
+    intp count
 
 
 cdef class Selector(Scratch):
@@ -80,6 +98,10 @@ cdef class Selector(Scratch):
     cdef void find(self, int64_t* indices) noexcept nogil:
         """Write the first position of each lane's lower key."""
         pass
+
+    cdef SortedRun sorted_run(self, intp lane) noexcept nogil:
+        """For clipping, for each lane in turn. One with no value has a single absent key."""
+        return SortedRun(NULL, 0)
 
     cdef int prepare(self, Job* job, intp batch, intp q_batch) except -1:
         cdef intp pairs = batch * q_batch
@@ -195,6 +217,8 @@ cdef inline void mark_absent(
 cdef int raise_for(Failure failure, const Formula* formula) except -1:
     if failure == INPUT_CHANGED:
         raise RuntimeError("x changed while it was being read")
+    if failure == TOO_MANY_COUNTS:
+        raise ValueError("the integer weights of a lane add up to more than 2**52: pass floats")
     if failure == TIME_OVERFLOW:
         raise ValueError(f"scale={formula.scale} makes a deviation too long for timedelta64")
     return 0
