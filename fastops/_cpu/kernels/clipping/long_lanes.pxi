@@ -10,6 +10,12 @@
 # Needs load/encode, select/passes, finish/ranks, finish/decode, strategies/selector,
 # strategies/long_lanes, clipping/moments, clipping/rounds.
 
+cdef enum:
+    DISTANCE_BLOCK = 512
+
+cdef extern from "stdint.h":
+    const int64_t FARTHEST "INT64_MAX"
+
 ctypedef struct Trim:  # one lane
     key_t low  # the keys that are kept
     key_t high
@@ -18,8 +24,7 @@ ctypedef struct Trim:  # one lane
     int shift
 
 ctypedef struct Findings:  # one thread in one lane
-    key_t least
-    key_t most
+    Extremes keys
     Sums sums
     int64_t least_bits[2]  # with the lower middle key, and with the upper
     int64_t most_bits
@@ -41,102 +46,106 @@ cdef key_t first_key_above(const Encoding* code, double limit, bint includes) no
     return low
 
 
-cdef inline int64_t distance_bits(Encoding code, key_t key, double centre) noexcept nogil:
-    return bits_of(fabs(number_of(key, code, code.kind == FLOAT) - centre))
+cdef inline void distances_of(
+    Encoding code, const key_t* keys, intp count, double centre, int64_t* bits, bint is_float
+) noexcept nogil:
+    """As the bits of floats, which have their order. Absent keys get the largest."""
+    for i in range(count):
+        bits[i] = bits_of(fabs(number_of(keys[i], code, is_float) - centre))
+        bits[i] |= FARTHEST * (keys[i] == KEY_MAX)
 
 
 cdef inline key_t digit_of(int64_t bits, Trim trim) noexcept nogil:
     """Distances outside the candidates get the keys next to theirs."""
-    cdef int64_t inside = min(bits, trim.most_bits) - trim.least_bits >> trim.shift
-    return KEY_MIN // 2 + (-1 if bits < trim.least_bits else inside + (bits > trim.most_bits))
+    cdef int64_t inside = (min(bits, trim.most_bits) - trim.least_bits) >> trim.shift
+    inside = max(inside, -1) + (bits > trim.most_bits)
+    return KEY_MAX if bits == FARTHEST else KEY_MIN // 2 + inside
 
 
 cdef void to_digits(
-    Encoding code, key_t* keys, intp count, double centre, Trim trim
+    Encoding code, key_t* keys, intp count, double centre, Trim trim, Findings* found, Pairs middles
 ) noexcept nogil:
-    for i in range(count):
-        digit = digit_of(distance_bits(code, keys[i], centre), trim)
-        keys[i] = KEY_MAX if keys[i] == KEY_MAX else digit
-
-
-cdef void match_digits(
-    Encoding code, const key_t* keys, intp count, double centre, Trim trim, key_t lower,
-    key_t upper, Findings* found,
-) noexcept nogil:
-    cdef int64_t never = bits_of(NAN) & ~(1LL << 63), bits
+    """With `middles`, it only finds the extremes of the distances that have those digits."""
+    cdef int64_t bits[DISTANCE_BLOCK]
     cdef int64_t least = found.least_bits[0], most = found.most_bits, above = found.least_bits[1]
-    for i in range(count):
-        bits = never if keys[i] == KEY_MAX else distance_bits(code, keys[i], centre)
-        digit = digit_of(bits, trim)
-        least = min(least, bits if digit == lower else never)
-        most = max(most, bits if digit == lower else 0)
-        above = min(above, bits if digit == upper else never)
+    cdef int64_t is_lower, is_upper
+    cdef key_t lower, upper
+    while count > 0:
+        size = min(count, <intp>DISTANCE_BLOCK)
+        if code.kind == FLOAT:
+            distances_of(code, keys, size, centre, bits, True)
+        else:
+            distances_of(code, keys, size, centre, bits, False)
+        for i in range(size):
+            keys[i] = digit_of(bits[i], trim)
+        if middles.lower != NULL:
+            lower, upper = middles.lower[0], middles.upper[0]
+            for i in range(size):
+                is_lower, is_upper = -<int64_t>(keys[i] == lower), -<int64_t>(keys[i] == upper)
+                least, most = min(least, bits[i] | FARTHEST & ~is_lower), max(most, bits[i] & is_lower)
+                above = min(above, bits[i] | FARTHEST & ~is_upper)
+        keys, count = keys + size, count - size
     found.least_bits[0], found.least_bits[1], found.most_bits = least, above, most
 
 
 cdef void trim_keys(key_t* keys, intp count, Trim trim, Findings* found) noexcept nogil:
-    cdef key_t least = found.least, most = found.most, key
     for i in range(count):
-        key = keys[i] if (trim.low <= keys[i]) & (keys[i] <= trim.high) else KEY_MAX
-        keys[i], least, most = key, min(least, key), max(most, KEY_MIN if key == KEY_MAX else key)
-    found.least, found.most = least, most
+        keys[i] = keys[i] if (trim.low <= keys[i]) & (keys[i] <= trim.high) else KEY_MAX
+    found.keys = widen_extremes(found.keys, keys, count, True)
 
 
 @cython.final
 cdef class ClippedLongLanes(LongLanes):
-    cdef ClippedLane* clipped
+    cdef Rounds* rounds
     cdef Trim* trims
     cdef Findings* findings  # threads x lanes, with a gap between threads
     cdef bint selects_digits, is_summing
 
     cdef int allocate(self, Job* job, int threads, bint leads) except -1:
         LongLanes.allocate(self, job, threads, leads)
-        self.clipped = <ClippedLane*>self.take(self.batch, sizeof(ClippedLane))
+        self.rounds = <Rounds*>self.take(1, sizeof(Rounds))
         self.trims = <Trim*>self.take(self.batch, sizeof(Trim))
         self.findings = <Findings*>self.take(threads * (self.batch + 1), sizeof(Findings))
         return 0
 
     cdef void reduce(self, intp start, intp stop) noexcept nogil:
-        cdef const Clipping* rule = &self.job.formula.clipping
-        cdef intp left
         while start < stop:
             self.first, self.lanes = start, min(self.batch, stop - start)
-            for lane in range(self.lanes):
-                start_rounds(&self.clipped[lane])
-            left = self.lanes
-            while left:
+            start_rounds(self.rounds, self.lanes)
+            while True:
                 self.survey()
                 if self.is_interrupted() or self.job.source.collided:
                     return
-                for lane in range(self.lanes):
-                    if not self.clipped[lane].is_done:
-                        end_round(rule, &self.clipped[lane])
-                        if self.clipped[lane].is_done:
-                            write_clipped(self.job, start + lane, &self.clipped[lane])
-                            left -= 1
+                if not end_round(self.job.formula.clipping, self.rounds, self.lanes):
+                    break
+            write_clipped(self.job, start, self.rounds, self.lanes)
             start += self.lanes
 
     cdef void survey(self) noexcept nogil:
+        """A lane that is done keeps its keys, so its survey comes out the same again."""
         cdef const Encoding* code = &self.job.formula.code
-        cdef const Clipping* rule = &self.job.formula.clipping
+        cdef Clipping rule = self.job.formula.clipping
+        cdef Rounds* rounds = self.rounds
         cdef bint sums = False, deviates = False
         for lane in range(self.lanes):
-            kept = self.clipped[lane].kept
-            low, above = first_key_above(code, kept.low, True), first_key_above(code, kept.high, False)
-            self.trims[lane] = Trim(low, above - 1, 0, 0, 0) if low < above else Trim(1, 0, 0, 0, 0)
+            if not rounds.is_done[lane]:
+                low = first_key_above(code, rounds.kept_low[lane], True)
+                above = first_key_above(code, rounds.kept_high[lane], False)
+                self.trims[lane].low = low if low < above else 1
+                self.trims[lane].high = above - 1 if low < above else 0
         self.find_middles(False)
         for lane in range(self.lanes):
-            own, found = &self.clipped[lane], self.gather_findings(lane)
-            own.count = self.length - self.searches[lane].missing.absent
             note_keys(
-                own, code, found.least, self.pairs.lower[lane], self.pairs.upper[lane], found.most
+                rounds, lane, self.length - self.searches[lane].missing.absent,
+                self.gather_findings(lane).keys, self.pairs.lower[lane], self.pairs.upper[lane],
             )
-            sums |= needs_sums(rule, own) and not own.is_done
-            deviates |= needs_mad(rule, own)
+            sums |= needs_sums(rule, rounds, lane) and not rounds.is_done[lane]
+            deviates |= needs_mad(rule, rounds, lane)
+        decode_keys(code, rounds, self.lanes)
         if sums:
             self.visit_all(True)
             for lane in range(self.lanes):
-                self.clipped[lane].sums = self.gather_findings(lane).sums
+                note_sums(rounds, lane, self.gather_findings(lane).sums)
         if deviates:
             self.find_mads()
 
@@ -144,8 +153,11 @@ cdef class ClippedLongLanes(LongLanes):
         cdef int digit_bits = 8 * KEY_BYTES - 1
         cdef int64_t middles[2]
         cdef bint is_pending = True
-        for lane in range(self.lanes):
-            self.trims[lane].least_bits, self.trims[lane].most_bits = 0, bits_of(INFINITY)
+        for lane in range(self.lanes):  # a narrow digit is best spent near the largest distance
+            width = self.rounds.most[lane] - self.rounds.least[lane]
+            farthest = min(bits_of(width) & FARTHEST, bits_of(INFINITY))
+            self.trims[lane].most_bits = farthest
+            self.trims[lane].least_bits = max(farthest - (16LL << 52), 0) if KEY_BYTES < 8 else 0
         while is_pending and not self.is_interrupted():
             for lane in range(self.lanes):
                 span = self.trims[lane].most_bits - self.trims[lane].least_bits
@@ -157,7 +169,7 @@ cdef class ClippedLongLanes(LongLanes):
             for lane in range(self.lanes):
                 lower, upper = self.pairs.lower[lane], self.pairs.upper[lane]
                 found = self.gather_findings(lane)
-                if not needs_mad(&self.job.formula.clipping, &self.clipped[lane]):
+                if not needs_mad(self.job.formula.clipping, self.rounds, lane):
                     continue
                 if KEY_BYTES == 8:
                     middles[0], middles[1] = lower - KEY_MIN // 2, upper - KEY_MIN // 2
@@ -167,7 +179,7 @@ cdef class ClippedLongLanes(LongLanes):
                     self.trims[lane].least_bits = found.least_bits[0]
                     self.trims[lane].most_bits, is_pending = found.most_bits, True
                     continue
-                self.clipped[lane].mad = midpoint(double_from(middles[0]), double_from(middles[1]))
+                self.rounds.mad[lane] = midpoint(double_from(middles[0]), double_from(middles[1]))
 
     cdef void find_middles(self, bint of_digits) noexcept nogil:
         self.selects_digits = of_digits
@@ -184,22 +196,24 @@ cdef class ClippedLongLanes(LongLanes):
     cdef void adjust(self, int worker, intp lane, key_t* keys, intp count) noexcept nogil:
         trim_keys(keys, count, self.trims[lane], self.findings_of(worker, lane))
         if self.selects_digits:
-            centre = self.clipped[lane].terms.centre
-            to_digits(self.job.formula.code, keys, count, centre, self.trims[lane])
+            self.find_digits(worker, lane, keys, count, Pairs(NULL, NULL, NULL, NULL, NULL))
+
+    cdef void find_digits(
+        self, int worker, intp lane, key_t* keys, intp count, Pairs middles
+    ) noexcept nogil:
+        to_digits(
+            self.job.formula.code, keys, count, self.rounds.median[lane], self.trims[lane],
+            self.findings_of(worker, lane), middles,
+        )
 
     cdef void visit(self, int worker, intp lane, key_t* keys, Span part) noexcept nogil:
-        cdef const Encoding* code = &self.job.formula.code
-        cdef Terms terms = self.clipped[lane].terms
-        cdef Findings* found = self.findings_of(worker, lane)
+        cdef Sums* sums = &self.findings_of(worker, lane).sums
         if self.is_summing:
             pad_run(keys, part.count)
-            add_terms(code, keys, part.count, terms, &found.sums)
+            add_terms(&self.job.formula.code, keys, part.count, terms_of(self.rounds, lane), sums)
         else:
             self.adjust(worker, lane, keys, part.count)
-            match_digits(
-                code[0], keys, part.count, terms.centre, self.trims[lane], self.pairs.lower[lane],
-                self.pairs.upper[lane], found,
-            )
+            self.find_digits(worker, lane, keys, part.count, pairs_from(self.pairs, lane))
 
     cdef inline Findings* findings_of(self, int worker, intp lane) noexcept nogil:
         return self.findings + worker * (self.batch + 1) + lane
@@ -207,14 +221,14 @@ cdef class ClippedLongLanes(LongLanes):
     cdef void clear_findings(self) noexcept nogil:
         for i in range(self.sizes.threads * (self.batch + 1)):
             found = self.findings + i
-            found.least, found.most, found.sums, found.most_bits = KEY_MAX, KEY_MIN, Sums(0, 0), 0
+            found.keys, found.sums, found.most_bits = Extremes(KEY_MAX, KEY_MIN), Sums(0, 0), 0
             found.least_bits[0] = found.least_bits[1] = bits_of(INFINITY)
 
     cdef Findings gather_findings(self, intp lane) noexcept nogil:
         cdef Findings total = self.findings[lane]
         for worker in range(1, self.sizes.threads):
             own = self.findings_of(worker, lane)
-            total.least, total.most = min(total.least, own.least), max(total.most, own.most)
+            total.keys = join_extremes(total.keys, own.keys)
             total.sums.plain += own.sums.plain
             total.sums.squares += own.sums.squares
             total.most_bits = max(total.most_bits, own.most_bits)

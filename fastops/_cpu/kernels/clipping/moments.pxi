@@ -57,16 +57,18 @@ cdef inline double as_double(wide_t total) noexcept nogil:
     return <int64_t>(total >> 32) * 4294967296.0 + <uint32_t>total
 
 
-cdef inline double mean_of(Sums sums, Terms terms, double count) noexcept nogil:
-    """Halved on the way, since the mean may lie farther from the centre than any float."""
-    cdef double offset = as_double(sums.plain) * 2.0 ** -51 / count
-    if fabs(terms.centre) < 1e300:
-        return terms.centre + offset / terms.scale
-    return 2 * (terms.centre * 0.5 + offset * 0.5 / terms.scale)
+# These take the sums as floats, and have no branch.
+
+cdef inline double mean_of(double plain, double count, double centre, double scale) noexcept nogil:
+    """Halved on the way, if the mean may lie farther from the centre than any float."""
+    cdef double factor = 1 if fabs(centre) < 1e300 else 0.5
+    cdef double offset = plain * 2.0 ** -51 / count * factor / scale
+    return (centre * factor + offset) * (3 - 2 * factor)
 
 
-cdef inline double deviation_of(Sums sums, Terms terms, double count, double ddof) noexcept nogil:
+cdef inline double deviation_of(
+    double plain, double squares, double count, double ddof, double scale
+) noexcept nogil:
     """The standard deviation. For small integers, all before the root is exact."""
-    cdef double plain = as_double(sums.plain) * 2.0 ** -51
-    cdef double spread = max(count * as_double(sums.squares) * 2.0 ** -52 - plain * plain, 0.0)
-    return sqrt(spread / (count * (count - ddof))) / terms.scale if count > ddof else NAN
+    cdef double spread = max(count * squares * 2.0 ** -52 - plain * plain * 2.0 ** -102, 0.0)
+    return sqrt(spread / (count * (count - ddof))) / scale + (0 if count > ddof else NAN)

@@ -131,3 +131,22 @@ cdef Missing count_missing(const Encoding* code, key_t* keys, intp count) noexce
 cdef inline void fill_keys(key_t* keys, intp count, key_t key) noexcept nogil:
     for i in range(count):
         keys[i] = key
+
+
+ctypedef struct Extremes:
+    key_t least
+    key_t most
+
+
+cdef inline Extremes widen_extremes(
+    Extremes found, const key_t* keys, intp count, bint may_miss
+) noexcept nogil:
+    """Of the keys that are present. Adding 1 wraps an absent key round to the least."""
+    cdef key_t least = found.least, most = <ukey_t>found.most + may_miss, shift = may_miss
+    for i in range(count):
+        least, most = min(least, keys[i]), max(most, <key_t>(<ukey_t>keys[i] + shift))
+    return Extremes(least, most - shift if most > KEY_MIN else KEY_MIN)
+
+
+cdef inline Extremes join_extremes(Extremes a, Extremes b) noexcept nogil:
+    return Extremes(min(a.least, b.least), max(a.most, b.most))

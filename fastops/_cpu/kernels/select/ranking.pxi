@@ -5,7 +5,7 @@
 # 2. Sort those words, by vectors.
 # 3. Where keys that differ have come out alike and in the wrong order, sort them by the lost bits.
 #
-# Needs limits, select/sample, select/sort.
+# Needs limits, select/passes, select/sample, select/sort.
 
 cdef extern from * nogil:
     int __builtin_clzll(uint64_t)
@@ -50,7 +50,10 @@ cdef void settle_lost_bits(
     cdef uint64_t positions = (1ULL << position_bits) - 1, lost
     cdef intp start = 0, stop
     cdef bint is_sorted
-    while start < count:
+    cdef uint64_t closest = ~0ULL
+    for i in range(1, count):
+        closest = min(closest, words[i] ^ words[i - 1])
+    while start < count and closest <= positions:
         stop, is_sorted = start + 1, True
         while stop < count and words[stop] ^ words[start] <= positions:
             is_sorted &= keys[words[stop - 1] & positions] <= keys[words[stop] & positions]
@@ -71,17 +74,16 @@ ctypedef struct Order:
 cdef Order sort_places(
     bint may_miss, const key_t* keys, intp count, uint64_t* words
 ) noexcept nogil:
-    cdef key_t least = KEY_MAX, most = KEY_MIN
-    cdef intp present = 0
-    for i in range(count):
-        least = min(least, keys[i])
-        most = max(most, KEY_MIN if may_miss & (keys[i] == KEY_MAX) else keys[i])
+    cdef Extremes ends = widen_extremes(Extremes(KEY_MAX, KEY_MIN), keys, count, may_miss)
+    cdef key_t least = ends.least
     cdef int position_bits = bit_length(count)
-    cdef int lost_bits = max(bit_length(<ukey_t>(<ukey_t>most - least)) + position_bits - 64, 0)
+    cdef int lost_bits = max(bit_length(<ukey_t>(<ukey_t>ends.most - least)) + position_bits - 64, 0)
+    cdef intp present = 0 if may_miss else count
     for i in range(count):
-        words[present] = <uint64_t><ukey_t>(<ukey_t>keys[i] - least) >> lost_bits << position_bits
-        words[present] |= i
-        present += not may_miss & (keys[i] == KEY_MAX)
+        words[i] = <uint64_t><ukey_t>(<ukey_t>keys[i] - least) >> lost_bits << position_bits | i
+    for i in range(count if may_miss else 0):
+        words[present] = words[i]
+        present += keys[i] != KEY_MAX
     sort_words(words, present)
     if lost_bits:
         settle_lost_bits(keys, words, present, least, position_bits, lost_bits)

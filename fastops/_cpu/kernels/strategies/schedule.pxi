@@ -25,7 +25,9 @@ cdef Strategy choose_strategy(const Job* job) noexcept:
     cdef bint across = job.source.across or lanes_are_closer(&job.source)
     if job.weights != NULL:
         return WEIGHED
-    if length <= LIMITS.short_length * min(job.q_count + job.formula.clips, 3) and 2 * lanes >= WIDTH:
+    # Clipping sorts whole lanes, which the network does sooner than quicksort up to a greater length.
+    cdef intp sorts = 16 if job.formula.clips else min(job.q_count, 3)
+    if length <= LIMITS.short_length * sorts and 2 * lanes >= WIDTH:
         return SHORT
     if wants_full_sort(job):
         return MEDIUM

@@ -49,6 +49,7 @@ ctypedef struct Job:
 cdef enum:
     FEW_QUANTILES = 10  # beyond these, each thread may use a lane's worth of memory
     MANY_QUANTILES = 1 << 16  # beyond these, finishing one batch may take long
+    RUNS_TOGETHER = 32  # the sorted runs that stay valid
     PAIR_BATCH = 1024  # pairs finished at a time, if the strategy allows
 
 

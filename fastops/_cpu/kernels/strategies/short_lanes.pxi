@@ -16,7 +16,7 @@ cdef enum:
 cdef class ShortLanes(Selector):
     cdef key_t* panel  # positions x lanes
     cdef key_t* stage
-    cdef key_t* runs  # the lanes of one sorted bundle
+    cdef key_t* runs  # some sorted lanes, one after another
     cdef Bundles bundles
     cdef intp pitch, panel_first, panel_stop
     cdef bint looks_ahead
@@ -37,7 +37,7 @@ cdef class ShortLanes(Selector):
         if not job.source.across:
             self.stage = self.take_keys(stage_keys(length))
         if job.formula.clips:
-            self.runs = self.take_keys(WIDTH * (vectors(length) + 2) * WIDTH)
+            self.runs = self.take_keys(min(batch, <intp>RUNS_TOGETHER) * (vectors(length) + 2) * WIDTH)
         self.pitch = spread_pitch(self.granule)
         self.panel = self.take_keys(length * self.pitch)
         for row in range(length):
@@ -97,10 +97,11 @@ cdef class ShortLanes(Selector):
     cdef SortedRun sorted_run(self, intp lane) noexcept nogil:
         cdef const Bundles* bundles = &self.bundles
         cdef intp squares = vectors(self.length), pitch = (squares + 2) * WIDTH
+        cdef key_t* run = self.runs + lane % RUNS_TOGETHER * pitch
         if lane % WIDTH == 0:
             rows = bundles.keys + lane // WIDTH * bundles.height
-            transpose(<key_t*>rows, squares, WIDTH, self.runs, pitch)
-        return SortedRun(self.runs + lane % WIDTH * pitch, bundles.counts[lane])
+            transpose(<key_t*>rows, squares, WIDTH, run, pitch)
+        return SortedRun(run, bundles.counts[lane])
 
     cdef void find(self, int64_t* indices) noexcept nogil:
         cdef key_t found[MAX_BUNDLE_BATCH]

@@ -1,6 +1,6 @@
 # Single passes over a block of keys and their weights.
 #
-# Needs numbers, finish/ranks, select/ranking, weights/units.
+# Needs numbers, finish/ranks, select/passes, select/ranking, weights/units.
 
 cdef enum:
     WEIGHED_BLOCK = 1024
@@ -12,8 +12,7 @@ ctypedef struct Bin:
     intp count
 
 ctypedef struct Extent:  # of a lane, or of what one thread saw of it
-    key_t least
-    key_t most
+    Extremes keys
     intp count
     int64_t heaviest  # as bits
 
@@ -24,16 +23,19 @@ ctypedef struct Range:  # of keys
     wide_t below  # the weight of those under it
 
 
-cdef void measure_run(key_t* keys, const double* weights, intp count, Extent* extent) noexcept nogil:
-    """Makes the entries of no weight absent."""
-    cdef Extent own = extent[0]
-    cdef key_t key
+cdef inline void drop_weightless(key_t* keys, const double* weights, intp count) noexcept nogil:
     for i in range(count):
-        keys[i] = key = keys[i] if weights[i] > 0 else KEY_MAX
-        own.least, own.most = min(own.least, key), max(own.most, KEY_MIN if key == KEY_MAX else key)
-        own.count += key != KEY_MAX
-        own.heaviest = max(own.heaviest, 0 if key == KEY_MAX else bits_of(weights[i]))
-    extent[0] = own
+        keys[i] = keys[i] if weights[i] > 0 else KEY_MAX
+
+
+cdef void measure_run(
+    const key_t* keys, const double* weights, intp count, Extent* extent
+) noexcept nogil:
+    cdef int64_t heaviest = extent.heaviest, is_present, present = 0
+    for i in range(count):
+        is_present = -<int64_t>(keys[i] != KEY_MAX)
+        heaviest, present = max(heaviest, bits_of(weights[i]) & is_present), present - is_present
+    extent[0] = Extent(widen_extremes(extent.keys, keys, count, True), extent.count + present, heaviest)
 
 
 cdef inline intp list_within(
@@ -59,35 +61,46 @@ cdef inline intp bin_of(key_t key, Range part, int shift) noexcept nogil:
     return <ukey_t>(<ukey_t>key - part.low) >> shift
 
 
-cdef void fill_bins(
-    const key_t* keys, const double* weights, const key_t* places, intp count, Range part, int shift,
-    Units units, Bin* bins,
+ctypedef struct Chosen:  # the entries of a block that lie in a range
+    intp count
+    const key_t* keys
+    int64_t high[WEIGHED_BLOCK]  # the two parts of each weight
+    int64_t low[WEIGHED_BLOCK]
+    key_t own_keys[WEIGHED_BLOCK]
+
+
+cdef void choose_within(
+    const key_t* keys, const double* weights, intp count, Range part, Units units, Chosen* chosen
 ) noexcept nogil:
-    cdef uint16_t numbers[WEIGHED_BLOCK + BINS_AHEAD]
-    cdef double chosen[WEIGHED_BLOCK]
-    cdef int64_t parts[2][WEIGHED_BLOCK]
-    cdef intp ahead[BINS_AHEAD]
+    cdef key_t places[WEIGHED_BLOCK + WIDTH]
+    cdef double own_weights[WEIGHED_BLOCK]
+    cdef intp found = list_within(keys, count, part, places)
+    if found < count:
+        for i in range(found):
+            chosen.own_keys[i], own_weights[i] = keys[places[i]], weights[places[i]]
+        keys, weights = chosen.own_keys, own_weights
+    for i in range(found):
+        chosen.high[i], chosen.low[i] = split_units(weights[i], units)
+    chosen.count, chosen.keys = found, keys
+
+
+cdef void fill_bins(const Chosen* chosen, Range part, int shift, Bin* bins) noexcept nogil:
+    cdef uint16_t numbers[WEIGHED_BLOCK]
+    cdef Bin* ahead[BINS_AHEAD]
+    cdef const key_t* keys = chosen.keys
+    cdef intp count = chosen.count
     for i in range(count):
-        numbers[i], chosen[i] = bin_of(keys[places[i]], part, shift), weights[places[i]]
-    for i in range(count):
-        parts[0][i], parts[1][i] = split_units(chosen[i], units)
+        numbers[i] = bin_of(keys[i], part, shift)
     for group in range(count // BINS_AHEAD):
         first = group * BINS_AHEAD
         for i in range(BINS_AHEAD):
-            ahead[i] = numbers[first + i]
+            ahead[i] = bins + numbers[first + i]
         for i in range(BINS_AHEAD):
-            bins[ahead[i]].weight += join_units(parts[0][first + i], parts[1][first + i])
-            bins[ahead[i]].count += 1
+            add_to_bin(ahead[i], chosen, first + i)
     for i in range(count - count % BINS_AHEAD, count):
-        bins[numbers[i]].weight += join_units(parts[0][i], parts[1][i])
-        bins[numbers[i]].count += 1
+        add_to_bin(bins + numbers[i], chosen, i)
 
 
-cdef inline void collect(
-    const key_t* keys, const double* weights, const key_t* places, intp count, Units units,
-    key_t* kept_keys, wide_t* kept_weights,
-) noexcept nogil:
-    cdef int64_t high, low
-    for i in range(count):
-        high, low = split_units(weights[places[i]], units)
-        kept_keys[i], kept_weights[i] = keys[places[i]], join_units(high, low)
+cdef inline void add_to_bin(Bin* target, const Chosen* chosen, intp i) noexcept nogil:
+    target.weight += join_units(chosen.high[i], chosen.low[i])
+    target.count += 1

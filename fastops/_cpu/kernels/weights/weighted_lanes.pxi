@@ -95,6 +95,9 @@ cdef class WeightedLanes(Selector):
             Span(&source.positions, block.position, block.positions), own.keys, self.pitch, own.stage,
         )
         self.reader.read(self.reader.source, block, own.weights, self.pitch, own.room)
+        for lane in range(block.lanes):
+            at = lane * self.pitch
+            drop_weightless(own.keys + at, own.weights + at, block.positions)
 
     cdef void locate(self, const double* qs, intp q_count) noexcept nogil:
         self.qs = qs  # the ranks depend on the weights
@@ -108,12 +111,12 @@ cdef class WeightedLanes(Selector):
 
     cdef void select_in_lane(self, intp q_count) noexcept nogil:
         cdef Extent extent = self.measure()
-        cdef Range whole = Range(extent.least, extent.most, extent.count, 0)
+        cdef Range whole = Range(extent.keys.least, extent.keys.most, extent.count, 0)
         cdef int bits = min(<int>UNIT_BITS, 126 - bit_length(self.length)), exponent = 0
         for j in range(q_count):
             self.pairs.weight[j * self.lanes + self.lane] = 0.5
-        if extent.count == 0 or (self.job.formula.code.propagates_nan and extent.least == KEY_MIN):
-            fill_keys(self.answers, 2 * q_count, extent.least)
+        if extent.count == 0 or (self.job.formula.code.propagates_nan and whole.low == KEY_MIN):
+            fill_keys(self.answers, 2 * q_count, whole.low)
             return
         if not self.reader.are_counts:
             exponent = bits - 1 - ilogb(double_from(extent.heaviest))
@@ -167,13 +170,13 @@ cdef class WeightedLanes(Selector):
             self.marks[2 * j], self.marks[2 * j + 1] = ranks.lower, ranks.upper
 
     cdef Extent measure(self) noexcept nogil:
-        cdef Extent total = Extent(KEY_MAX, KEY_MIN, 0, 0)
+        cdef Extent total = Extent(Extremes(KEY_MAX, KEY_MIN), 0, 0)
         for worker in range(self.threads):
             self.weighers[worker].extent = total
         self.run_pass(MEASURE)
         for own in self.weighers[:self.threads]:
             total = Extent(
-                min(total.least, own.extent.least), max(total.most, own.extent.most),
+                join_extremes(total.keys, own.extent.keys),
                 total.count + own.extent.count, max(total.heaviest, own.extent.heaviest),
             )
         return total
@@ -306,15 +309,13 @@ cdef class WeightedLanes(Selector):
             if self.task == MEASURE:
                 measure_run(own.keys + at, own.weights + at, count, &own.extent)
             else:
-                for i in range(0 if self.holds else count):
-                    own.keys[i] = own.keys[i] if own.weights[i] > 0 else KEY_MAX
                 self.visit(own, own.keys + at, own.weights + at, start, count)
             start += count
 
     cdef inline void visit(
         self, Weigher* own, const key_t* keys, const double* weights, intp start, intp count
     ) noexcept nogil:
-        cdef key_t places[WEIGHED_BLOCK + WIDTH]
+        cdef Chosen chosen
         cdef intp found
         if self.task == SEEK:
             found = find_first(keys, count, self.sought)
@@ -322,16 +323,16 @@ cdef class WeightedLanes(Selector):
             self.collected = min(self.collected, start + found if found < count else self.length)
             release(&self.lock)
             return
-        found = list_within(keys, count, self.part, places)
+        choose_within(keys, weights, count, self.part, self.units, &chosen)
         if self.task == FILL_BINS:
-            fill_bins(keys, weights, places, found, self.part, self.shift, self.units, own.bins)
+            fill_bins(&chosen, self.part, self.shift, own.bins)
             return
         if self.threads > 1:
             acquire(&self.lock)
-        start, self.collected = self.collected, self.collected + found
+        start, self.collected = self.collected, self.collected + chosen.count
         if self.threads > 1:
             release(&self.lock)
-        collect(
-            keys, weights, places, min(found, self.capacity - start), self.units, self.keys + start,
-            self.weights + start,
-        )
+        cdef key_t* kept_keys = self.keys + start
+        cdef wide_t* kept_weights = self.weights + start
+        for i in range(min(chosen.count, self.capacity - start)):
+            kept_keys[i], kept_weights[i] = chosen.keys[i], join_units(chosen.high[i], chosen.low[i])
