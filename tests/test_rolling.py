@@ -71,6 +71,15 @@ def test_any_layout_dtype_and_footprint(rng, threads, set_tiling, strategy):
 
 
 @pytest.mark.kernel
+@pytest.mark.parametrize("box", [(5, 9), (6, 6), (21, 20), (3, 2, 7), (130, 140)])
+def test_large_boxes(rng, threads, set_tiling, box):
+    for _ in range(3):
+        vary_tiles(rng, set_tiling, Strategy.RANKED_WINDOWS)
+        shape = (*(pick(rng, [5, 45, 150][: 5 - len(box)]) for _ in box), pick(rng, [1, 2]))
+        check_by_count(rng, shape, tuple(range(len(box))), np.ones(box, bool), most=8)
+
+
+@pytest.mark.kernel
 @pytest.mark.parametrize("window", [15, 46, 47, 95, 96, 128, 257, 1001, 4097, 16383, 16384])
 def test_long_series(rng, target, set_limits, set_tiling, window):
     for strategy, shape in ((Strategy.SHARED_CORES, (40_000,)), (None, (window + 900, 19))):
@@ -365,7 +374,7 @@ def test_repr():
     )
 
 
-@pytest.mark.parametrize("window", [5, 101, 10_001, 50_001, (5, 5), (31, 31), 500.0])
+@pytest.mark.parametrize("window", [5, 101, 10_001, 50_001, 900_001, (5, 5), (51, 51), 500.0])
 def test_memory_is_the_output_and_a_few_windows(rng, window):
     x = rng.standard_normal((2500, 2500) if isinstance(window, tuple) else 6_000_000)
     options = {"times": np.arange(x.size)} if isinstance(window, float) else {"pad": "reflect"}
@@ -374,7 +383,7 @@ def test_memory_is_the_output_and_a_few_windows(rng, window):
     nanmedian(rolling(x, window, **options))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert x.nbytes < peak < x.nbytes + 16e6 + (2 * 6 * 28 * 50_001 if window == 50_001 else 0)
+    assert x.nbytes < peak < x.nbytes + 16e6 + 2 * 64 * np.prod(window)
 
 
 def test_tensors_have_windows_but_no_gradient():

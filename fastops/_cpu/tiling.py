@@ -13,6 +13,7 @@ from fastops._core.footprints import MOST_WINDOW_ITEMS, Footprint
 
 _CORE_WINDOWS = range(15, 1 << 14)  # that kernels/windows/shared_cores.pxi takes
 _MOST_SORTED = 4096  # items of a window: a bundle of more would leave L2
+_MOST_SPARE_KEYS = 180_000  # of a tile beyond a few windows. Ranking them takes 5 MB
 
 
 class Strategy(IntEnum):
@@ -77,18 +78,19 @@ def _nanoseconds(strategy: Strategy, window: Footprint, runs: int, work: Work) -
         slots /= 2  # there is no instruction for the lesser of two keys
     depth = math.log2(size + 1)
     if strategy is Strategy.SORTED_WINDOWS:
-        steps = size * (0.05 * depth**2 + 0.2 + 1.2 * work.deviates)
+        steps = size * (0.075 * depth**2 + 0.1 + 2 * work.deviates)
         return steps / slots + work.q_count if size <= _MOST_SORTED else math.inf
     if strategy is Strategy.RANKED_WINDOWS:
-        return 5 + work.q_count * (5 + 1.5 * runs + work.deviates * (30 + runs))
+        moves = min(10 + 3 * runs, 26 + runs / (2 if window.flags is None else 0.6))
+        return 5 + work.q_count * (moves + work.deviates * (30 + runs / 2))
     is_line = len(window.shape) == 1 and window.flags is None and size in _CORE_WINDOWS
     if work.deviates or not is_line:
         return math.inf
-    return work.q_count * (1 + (6 + 0.25 * depth**2) / slots)
+    return work.q_count * (1 + (19 + 0.2 * depth**2) / slots)
 
 
 def _choose_strategy(window: Footprint, work: Work) -> tuple[Strategy, float]:
-    runs = window.size // max(window.shape) + 1
+    runs = -(-window.size // max(window.shape))
     costs = {strategy: _nanoseconds(strategy, window, runs, work) for strategy in Strategy}
     best = min(costs, key=costs.__getitem__)
     if limits.strategy is not None and costs[limits.strategy] < math.inf:
@@ -146,7 +148,8 @@ def _tiles(axes: list[_Axis], strategy: Strategy, work: Work) -> list[int]:
     if strategy is Strategy.SHARED_CORES:
         return _core_tiles(axes, work)
     box, dims = math.prod(axis.reach.length for axis in axes), min(len(axes) - 1, 3)
-    most = max(min(box * (6, 20, 27)[dims - 1], 1 << 20), box * 2**dims)
+    # A larger tile spreads its halo over more outputs, but is slower to rank and to search.
+    most = min(box * (6, 14, 27)[dims - 1], box * 2**dims + _MOST_SPARE_KEYS)
     if strategy is Strategy.SORTED_WINDOWS:
         most = max(most, limits.tile_bytes // work.key_bytes)
         return _halve_until(most, axes, 64 // work.key_bytes)

@@ -91,6 +91,7 @@ include "windows/targets.pxi"
 include "windows/slider.pxi"
 include "windows/sorted_windows.pxi"
 include "windows/shared_cores.pxi"
+include "windows/box_members.pxi"
 include "windows/ranked_windows.pxi"
 include "windows/schedule.pxi"
 

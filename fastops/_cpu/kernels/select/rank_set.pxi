@@ -13,6 +13,9 @@ ctypedef struct RankSet:
     uint64_t* words
     uint32_t** totals  # for each level
     int levels
+    # If not NULL, the set is only those of `words` that are in one of these two.
+    const uint64_t* before
+    const uint64_t* after
 
 ctypedef struct Cursor:
     intp start  # the first rank of a word
@@ -27,6 +30,7 @@ cdef RankSet take_rank_set(Scratch owner, intp ranks, intp longest_walk) except 
     """A search should pass about `longest_walk` words or blocks at most."""
     cdef RankSet members
     members.words, members.levels = <uint64_t*>owner.take(ranks // 64 + 1, 8), 0
+    members.before = members.after = NULL
     members.totals = <uint32_t**>owner.take(MAX_LEVELS, sizeof(void*))
     while members.levels < MAX_LEVELS and ranks >> block_bits(members.levels - 1) > longest_walk:
         members.totals[members.levels] = <uint32_t*>owner.take(
@@ -51,11 +55,18 @@ cdef inline void change_set(
         members.totals[level][rank >> block_bits(level)] += change
 
 
+cdef inline uint64_t word_at(const RankSet* members, intp rank) noexcept nogil:
+    cdef intp i = rank >> 6
+    if members.before == NULL:
+        return members.words[i]
+    return members.words[i] & (members.before[i] ^ members.after[i])
+
+
 cdef Cursor walk_to(RankSet members, Cursor cursor, intp n) noexcept nogil:
     """Each step passes the largest aligned block that does not hold the n-th member."""
     cdef intp step, count, total
     while cursor.below > n:
-        step, count = 64, count_bits(members.words[(cursor.start >> 6) - 1])
+        step, count = 64, count_bits(word_at(&members, cursor.start - 64))
         for level in range(members.levels):
             if cursor.start & ((1LL << block_bits(level)) - 1):
                 break
@@ -65,7 +76,7 @@ cdef Cursor walk_to(RankSet members, Cursor cursor, intp n) noexcept nogil:
             step, count = 1LL << block_bits(level), total
         cursor = Cursor(cursor.start - step, cursor.below - count)
     while True:
-        step, count = 64, count_bits(members.words[cursor.start >> 6])
+        step, count = 64, count_bits(word_at(&members, cursor.start))
         if cursor.below + count > n:
             return cursor
         for level in range(members.levels):
@@ -77,6 +88,6 @@ cdef Cursor walk_to(RankSet members, Cursor cursor, intp n) noexcept nogil:
 
 
 cdef inline intp nth_member(const RankSet* members, Cursor* cursor, intp n) noexcept nogil:
-    if <size_t>(n - cursor.below) >= <size_t>count_bits(members.words[cursor.start >> 6]):
+    if <size_t>(n - cursor.below) >= <size_t>count_bits(word_at(members, cursor.start)):
         cursor[0] = walk_to(members[0], cursor[0], n)
-    return cursor.start + nth_bit(members.words[cursor.start >> 6], n - cursor.below)
+    return cursor.start + nth_bit(word_at(members, cursor.start), n - cursor.below)

@@ -2,17 +2,18 @@
 #
 # 1. Rank all the keys of a lane's tile, by one sort.
 # 2. Slide along each line, with the ranks in the window as a set. A step adds and removes one for
-#    each run of the window's shape.
+#    each run of the window's shape. A box of many runs only counts them: see box_members.pxi.
 # 3. Look up the members of the wanted ranks.
 # 4. For a deviation: the k + 1 keys nearest the median are neighbours in the set. Gallop from
 #    where the last window had the first of them.
 #
 # Needs memory, limits, select/ranking, select/rank_set, finish/ranks, finish/deviation,
-# windows/tiles, windows/slider.
+# windows/tiles, windows/slider, windows/box_members.
 
 cdef enum:
     LINE_BATCH = 256
     RUNS_AT_ONCE = 128
+    FEWEST_SLAB_RUNS = 6  # fewer are added and removed sooner than tables are filled
     UNBROKEN_BATCHES = 256  # between looks for Ctrl-C
 
 ctypedef struct Window:
@@ -70,19 +71,22 @@ cdef inline void move_bounds(
     window.start, window.stop = start, stop
 
 
-cdef inline intp more_below(
-    const uint32_t* coming, const uint32_t* going, intp count, uint32_t limit
+cdef inline void count_changes(
+    Window* window, const uint32_t* coming, const uint32_t* going, intp count, bint deviates
 ) noexcept nogil:
-    cdef int32_t change = 0
-    for i in range(count):
-        change += (coming[i] < limit) - (going[i] < limit)
-    return change
+    """The counting of `change_window` for many ranks at once, which vectorises."""
+    window.present += more_below(coming, going, count, window.ranking.present)
+    window.quantile.below += more_below(coming, going, count, window.quantile.start)
+    if deviates:
+        window.nearest_first.below += more_below(coming, going, count, window.nearest_first.start)
+        window.nearest_last.below += more_below(coming, going, count, window.nearest_last.start)
+    elif window.ranking.nans:
+        window.nans += more_below(coming, going, count, window.ranking.nans)
 
 
 cdef inline void move_runs(
     Window* window, const uint32_t* ranks, const Run* runs, intp count, int levels, bint deviates
 ) noexcept nogil:
-    """`change_window` for many runs at once, so that the counting vectorises."""
     cdef uint32_t going[RUNS_AT_ONCE]
     cdef uint32_t coming[RUNS_AT_ONCE]
     cdef uint32_t absent = window.ranking.present
@@ -91,13 +95,7 @@ cdef inline void move_runs(
     for i in range(count):
         change_set(&window.members, levels, going[i], -(going[i] < absent))
         change_set(&window.members, levels, coming[i], coming[i] < absent)
-    window.present += more_below(coming, going, count, absent)
-    window.quantile.below += more_below(coming, going, count, window.quantile.start)
-    if deviates:
-        window.nearest_first.below += more_below(coming, going, count, window.nearest_first.start)
-        window.nearest_last.below += more_below(coming, going, count, window.nearest_last.start)
-    elif window.ranking.nans:
-        window.nans += more_below(coming, going, count, window.ranking.nans)
+    count_changes(window, coming, going, count, deviates)
 
 
 cdef inline key_t key_of_rank(Window* window, Cursor* cursor, intp rank) noexcept nogil:
@@ -142,6 +140,8 @@ cdef inline void find_nearest(
 @cython.final
 cdef class RankedWindows(Slider):
     cdef Window window
+    cdef Slabs slabs
+    cdef const uint32_t* first_column  # of a line, in the slabs' copy
 
     cdef int allocate(self, Sliding* sliding) except -1:
         cdef intp keys = sliding.grid.steps[0]
@@ -151,6 +151,12 @@ cdef class RankedWindows(Slider):
         self.window.ranking.ranks = <uint32_t*>self.take(keys + 2, 4)
         self.window.ranking.ordered = <uint64_t*>self.take(keys, 8)
         self.window.members = take_rank_set(self, keys, LIMITS.longest_walk * sliding.run_count)
+        cdef intp box = 1
+        for axis in sliding.grid.axes[:sliding.grid.last + 1]:
+            box *= axis.length
+        cdef bint is_wide_box = box == sliding.size and sliding.run_count >= FEWEST_SLAB_RUNS
+        if is_wide_box and not self.window.members.levels:
+            self.slabs = take_slabs(self, &sliding.grid)
         return 0
 
     cdef void reduce(self, intp start, intp stop) noexcept nogil:
@@ -166,6 +172,8 @@ cdef class RankedWindows(Slider):
                     &self.job.source.code, self.keys + lane * grid.steps[0], keys,
                     &self.window.ranking,
                 )
+                if self.slabs.tables != NULL:
+                    fill_slabs(self.slabs, grid, self.tile, &self.window.ranking, keys)
                 for number in range(lane * lines, (lane + 1) * lines):
                     line = find_line(grid, self.tile, number)
                     for q in range(self.job.q_count):
@@ -178,7 +186,13 @@ cdef class RankedWindows(Slider):
         cdef Stretch along = self.tile[self.grid.last]
         cdef Window* window = &self.window
         cdef const key_t* own = self.keys + line.corner + self.sliding.own
-        clear_set(&window.members, window.ranking.present)
+        if self.slabs.tables == NULL:
+            clear_set(&window.members, window.ranking.present)
+        else:
+            window.members.before = meet_slabs(self.slabs, self.grid, corner, window.members.words)
+            window.members.after = window.members.before
+            window.members.after += self.sliding.runs.length * self.slabs.words
+            self.first_column = self.slabs.columns + corner // self.grid.steps[self.grid.last - 1]
         window.quantile = window.nearest_first = window.nearest_last = Cursor(0, 0)
         window.present = window.nans = window.farther_below = window.start = window.stop = 0
         if self.grid.is_bounded:
@@ -209,7 +223,14 @@ cdef class RankedWindows(Slider):
         elif output == 0:
             for run in runs[:count]:
                 start = corner + run.start
-                change_places(window, start, start + run.length, 1, levels, deviates)
+                if window.members.before == NULL:
+                    change_places(window, start, start + run.length, 1, levels, deviates)
+                else:  # every cursor is still at the start
+                    for rank in window.ranking.ranks[start:start + run.length]:
+                        window.present += rank < window.ranking.present
+                        window.nans += rank < window.ranking.nans
+        elif window.members.before != NULL:
+            self.move_box(window, output, deviates)
         elif count == 1:
             start, stop = ranks[runs.start], ranks[runs.start + runs.length]
             change_window(window, start, -1, levels, deviates)
@@ -219,6 +240,20 @@ cdef class RankedWindows(Slider):
                 start = group * RUNS_AT_ONCE
                 stop = min(start + RUNS_AT_ONCE, count)
                 move_runs(window, ranks, runs + start, stop - start, levels, deviates)
+
+    cdef inline void move_box(self, Window* window, intp output, bint deviates) noexcept nogil:
+        cdef const Run* runs = self.sliding.runs
+        cdef intp height = self.grid.axes[self.grid.last - 1].length, row = 0
+        cdef const uint32_t* going = self.first_column + (output - 1) * self.slabs.rows
+        cdef const uint32_t* coming = going + runs.length * self.slabs.rows
+        while True:  # once for each plane of the box
+            count_changes(window, coming + row, going + row, height, deviates)
+            runs += height
+            if runs == self.sliding.runs + self.sliding.run_count:
+                break
+            row = runs.start // self.grid.steps[self.grid.last - 1]
+        window.members.before += self.slabs.words
+        window.members.after += self.slabs.words
 
     cdef inline void select_batch(
         self, intp q, intp corner, intp done, int levels, bint deviates

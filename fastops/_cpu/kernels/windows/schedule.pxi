@@ -3,6 +3,9 @@
 # Needs memory, limits, load/encode, load/source, strategies/selector, strategies/schedule,
 # windows/tiles, windows/targets, windows/slider and the three strategies.
 
+cdef enum:
+    OWN_BYTES = 64  # for each item of a window, that a thread may have beside the budget
+
 cdef tuple SLIDERS = (SortedWindows, SharedCores, RankedWindows)  # `Strategy` in tiling.py
 
 
@@ -60,8 +63,7 @@ cdef int run_sliding(Sliding* sliding, LaneSlices task, tiling) except -1:
     task.lanes = sliding.grid.tiles
     task.slice_lanes = round_up(slice_size(task.lanes, work, threads), slider.granule)
     cdef intp budget = scratch_budget(source.lanes.size * source.positions.size, &source.code)
-    if type(slider) is not RankedWindows:  # which needs only a few windows
-        threads = min(threads, budget // slider.size)
+    threads = min(threads, budget // max(slider.size - OWN_BYTES * sliding.size, 1))
     threads = clamp(threads, 1, divide_up(task.lanes, task.slice_lanes))
     return task.reduce_with(
         [slider] + [new_slider(sliding, type(slider)) for _ in range(threads - 1)]
