@@ -82,7 +82,8 @@ cdef void to_digits(
             lower, upper = middles.lower[0], middles.upper[0]
             for i in range(size):
                 is_lower, is_upper = -<int64_t>(keys[i] == lower), -<int64_t>(keys[i] == upper)
-                least, most = min(least, bits[i] | FARTHEST & ~is_lower), max(most, bits[i] & is_lower)
+                least = min(least, bits[i] | FARTHEST & ~is_lower)
+                most = max(most, bits[i] & is_lower)
                 above = min(above, bits[i] | FARTHEST & ~is_upper)
         keys, count = keys + size, count - size
     found.least_bits[0], found.least_bits[1], found.most_bits = least, above, most

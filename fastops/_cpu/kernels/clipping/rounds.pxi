@@ -163,7 +163,9 @@ cdef void write_row(
 cdef void write_clipped(const Job* job, intp first, Rounds* rounds, intp lanes) noexcept nogil:
     cdef Clipping rule = job.formula.clipping
     for i in range(lanes if job.is_empty != NULL else 0):
-        job.is_empty[first + i] = (rounds.done_rounds[i] if rule.gives_bounds else rounds.count[i]) == 0
+        job.is_empty[first + i] = (
+            rounds.done_rounds[i] == 0 if rule.gives_bounds else rounds.count[i] == 0
+        )
     if rule.gives_bounds:
         write_row(job, 0, first, rounds.low, lanes)
         write_row(job, 1, first, rounds.high, lanes)

@@ -77,7 +77,8 @@ cdef Order sort_places(
     cdef Extremes ends = widen_extremes(Extremes(KEY_MAX, KEY_MIN), keys, count, may_miss)
     cdef key_t least = ends.least
     cdef int position_bits = bit_length(count)
-    cdef int lost_bits = max(bit_length(<ukey_t>(<ukey_t>ends.most - least)) + position_bits - 64, 0)
+    cdef ukey_t span = <ukey_t>ends.most - least
+    cdef int lost_bits = max(bit_length(span) + position_bits - 64, 0)
     cdef intp present = 0 if may_miss else count
     for i in range(count):
         words[i] = <uint64_t><ukey_t>(<ukey_t>keys[i] - least) >> lost_bits << position_bits | i

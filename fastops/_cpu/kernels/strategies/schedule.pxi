@@ -25,7 +25,7 @@ cdef Strategy choose_strategy(const Job* job) noexcept:
     cdef bint across = job.source.across or lanes_are_closer(&job.source)
     if job.weights != NULL:
         return WEIGHED
-    # Clipping sorts whole lanes, which the network does sooner than quicksort up to a greater length.
+    # Clipping sorts whole lanes, and up to thousands of keys the network beats quicksort.
     cdef intp sorts = 16 if job.formula.clips else min(job.q_count, 3)
     if length <= LIMITS.short_length * sorts and 2 * lanes >= WIDTH:
         return SHORT

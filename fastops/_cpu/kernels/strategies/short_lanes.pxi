@@ -37,7 +37,8 @@ cdef class ShortLanes(Selector):
         if not job.source.across:
             self.stage = self.take_keys(stage_keys(length))
         if job.formula.clips:
-            self.runs = self.take_keys(min(batch, <intp>RUNS_TOGETHER) * (vectors(length) + 2) * WIDTH)
+            runs = min(batch, <intp>RUNS_TOGETHER)
+            self.runs = self.take_keys(runs * (vectors(length) + 2) * WIDTH)
         self.pitch = spread_pitch(self.granule)
         self.panel = self.take_keys(length * self.pitch)
         for row in range(length):

@@ -35,7 +35,8 @@ cdef void measure_run(
     for i in range(count):
         is_present = -<int64_t>(keys[i] != KEY_MAX)
         heaviest, present = max(heaviest, bits_of(weights[i]) & is_present), present - is_present
-    extent[0] = Extent(widen_extremes(extent.keys, keys, count, True), extent.count + present, heaviest)
+    extent.keys = widen_extremes(extent.keys, keys, count, True)
+    extent.count, extent.heaviest = extent.count + present, heaviest
 
 
 cdef inline intp list_within(

@@ -76,7 +76,8 @@ cdef class WeightedLanes(Selector):
         self.capacity = min(max(job.budget // 3 // 48, LIMITS.sorted_weights), length)
         if job.q_count <= FEW_QUANTILES:
             self.capacity = min(self.capacity, max(length // 8, LIMITS.sorted_weights))
-        self.keys, self.order = self.take_keys(self.capacity), <uint64_t*>self.take(self.capacity, 8)
+        self.keys = self.take_keys(self.capacity)
+        self.order = <uint64_t*>self.take(self.capacity, 8)
         self.weights = <wide_t*>self.take(2 * self.capacity, sizeof(wide_t))
         self.sums = self.weights + self.capacity
         self.marks = <wide_t*>self.take(2 * job.q_count, sizeof(wide_t))
@@ -92,7 +93,8 @@ cdef class WeightedLanes(Selector):
         cdef Source* source = &self.job.source
         load_block(
             source, Span(&source.lanes, block.lane, block.lanes),
-            Span(&source.positions, block.position, block.positions), own.keys, self.pitch, own.stage,
+            Span(&source.positions, block.position, block.positions), own.keys, self.pitch,
+            own.stage,
         )
         self.reader.read(self.reader.source, block, own.weights, self.pitch, own.room)
         for lane in range(block.lanes):
@@ -207,7 +209,8 @@ cdef class WeightedLanes(Selector):
         self.run_pass(FILL_BINS)
         for i in range(count):
             for own in self.weighers[1:self.threads]:
-                bins[i] = Bin(bins[i].weight + own.bins[i].weight, bins[i].count + own.bins[i].count)
+                bins[i].weight += own.bins[i].weight
+                bins[i].count += own.bins[i].count
             total += bins[i].weight
         return total
 
@@ -335,4 +338,5 @@ cdef class WeightedLanes(Selector):
         cdef key_t* kept_keys = self.keys + start
         cdef wide_t* kept_weights = self.weights + start
         for i in range(min(chosen.count, self.capacity - start)):
-            kept_keys[i], kept_weights[i] = chosen.keys[i], join_units(chosen.high[i], chosen.low[i])
+            kept_keys[i] = chosen.keys[i]
+            kept_weights[i] = join_units(chosen.high[i], chosen.low[i])
