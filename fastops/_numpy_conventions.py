@@ -120,6 +120,11 @@ def _plain_weights(x: Any, op: OrderStatistic, method: str, weights: Any) -> nda
     if not x.size or not op.q.size:
         raise _ForNumPyError
     check_weights_dtype(weights, op.measure, op.lanes)
+    if weights.dtype.kind in "iu" and int(weights.max()) * x.size > 2**52:
+        raise _ForNumPyError
+    may_hide_nan = type(x) is ndarray and not op.statistic.skips_nan and not weights.all()
+    if may_hide_nan and (x != x).any():  # in NumPy, a NaN of weight 0 still propagates
+        raise _ForNumPyError
     return weights
 
 

@@ -61,6 +61,8 @@ def _window(size: Any, footprint: Any, origin: Any, count: int) -> Footprint:
 
 def _fraction(percentile: Any, size: int) -> float:
     """The q for which a full window has SciPy's rank, whose product rounds in another order."""
+    if isinstance(percentile, np.ndarray) and not percentile.ndim:
+        percentile = percentile.item()
     if not isinstance(percentile, Real) or not -100 <= float(percentile) <= 100:
         raise RuntimeError(f"invalid percentile: {percentile!r} must be from -100 to 100")
     positive = float(percentile) + 100 * (float(percentile) < 0)
@@ -74,6 +76,8 @@ def _into(output: Any, result: Any) -> Any:
     if output is None:
         return result
     if not hasattr(output, "shape") or isinstance(output, type | np.dtype):
+        if not isinstance(result, np.ndarray):
+            raise TypeError(f"output={output!r} is for NumPy input: convert the result instead")
         return result.astype(output)
     if type(output) is not np.ndarray or type(result) is not np.ndarray:
         return deliver((output,), (result,))[0]
@@ -84,16 +88,16 @@ def _into(output: Any, result: Any) -> Any:
 
 
 @Memo
-def _filter_op(
-    name: str, axes: Any, truncates: bool, percentile: Any, *options: Any
-) -> OrderStatistic:
+def _filter_op(name: str, axes: Any, percentile: Any, *options: Any) -> OrderStatistic:
     size, footprint, mode, cval, origin = options
     if not isinstance(mode, str) or mode not in _PADS:
         raise RuntimeError(f"boundary mode not supported: {mode!r} is not in {', '.join(_PADS)}")
     window = _window(size, footprint, origin, len(axes))
-    if truncates and isinstance(cval, Real) and math.isfinite(cval):
-        cval = math.trunc(cval)
-    lanes = Windows(axes, window, 1, *as_padding(_PADS[mode] or cval, window)) if axes else Axes(())
+    lanes = (
+        Windows(axes, window, 1, *as_padding(_PADS[mode] or cval, window, "cval"), is_cval=True)
+        if axes
+        else Axes(())
+    )
     q = np.array(_fraction(percentile, window.size))
     return OrderStatistic(Statistic(name, Quantiles(SCIPY_RANK), lanes, True), q)
 
@@ -105,8 +109,13 @@ def _filter(name: str, x: Any, percentile: Any, *options: Any) -> Any:
     if size is not None and footprint is not None:
         warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=3)
     x, axes = adapter_of(x).find_window_axes(x, clean_axis(axes), None)
-    truncates = getattr(getattr(x, "dtype", None), "kind", "f") in "iu"
-    op = _filter_op(name, axes, truncates, percentile, size, footprint, mode, cval, origin)
+    if all(type(axis) is int for axis in axes) and axes != (ascending := tuple(sorted(axes))):
+        # SciPy lays the filter along them in this order, and the origin too if they are all.
+        if len(axes) < len(x.shape):
+            shifts = dict(zip(axes, _for_each_axis(origin, "origin", len(axes)), strict=True))
+            origin = tuple(shifts[axis] for axis in ascending)
+        axes = ascending
+    op = _filter_op(name, axes, percentile, size, footprint, mode, cval, origin)
     return _into(output, apply(op, (x,))[0])
 
 

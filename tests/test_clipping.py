@@ -203,6 +203,7 @@ def test_an_offset_costs_no_accuracy_and_no_size_overflows(rng, size):
 
 
 def test_small_cases():
+    assert sigma_clip(np.uint32([0x7F800001, 0]).view("f4")).mask.tolist() == [True, False]
     assert sigma_clip(np.float16([0, 1] * 10 + [1000])).mask.tolist() == [False] * 20 + [True]
     assert sigma_clipped_stats([0] * 9 + [10], cenfunc="mean") == (1, 0, 3)  # on the bound
     assert np.isnan(sigma_clipped_stats([0, 10], sigma=0.5)).all()

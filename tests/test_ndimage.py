@@ -30,10 +30,10 @@ def test_agrees_with_scipy(rng, target):
     for _ in range(150):
         shape = awkward.shape(rng, 3, (12, 13, 40, 150), 7000) or (100,)
         x = rng.integers(0, 200, shape).astype(pick(rng, ["u1", "i2", "u2", "i4", "f4", "f8", "?"]))
-        axes = tuple(sorted(rng.permutation(len(shape))[: rng.integers(len(shape)) + 1].tolist()))
+        axes = tuple(rng.permutation(len(shape))[: rng.integers(len(shape)) + 1].tolist())
         box = tuple(pick(rng, [1, 2, 3, 4, 5, 11]) for _ in axes)
         options = {"mode": pick(rng, MODES), "cval": 1 if x.dtype == bool else 7.5, "axes": axes}
-        options["origin"] = [int(rng.integers(-(size // 2), (size + 1) // 2)) for size in box]
+        options["origin"] = [int(rng.integers(-(min(box) // 2), (min(box) + 1) // 2)) for _ in box]
         if rng.random() < 0.4 and len(axes) > 1:  # in one dimension SciPy ignores the holes
             options["footprint"] = (rng.random(box) < 0.6).astype(int)
             options["footprint"].flat[0] = 1
@@ -88,7 +88,7 @@ def test_output_and_odd_shapes():
         ({"size": None, "footprint": [[1]]}, RuntimeError, "2 dimensions"),
         ({"origin": 2}, ValueError, "invalid origin"),
         ({"mode": "edge"}, RuntimeError, "boundary mode"),
-        ({"mode": "constant", "cval": -1}, ValueError, "from 0 to 255"),
+        ({"mode": "constant", "cval": -1}, ValueError, "cval=-1 .* from 0 to 255"),
         ({"percentile": 101}, RuntimeError, "invalid percentile"),
         ({"output": np.empty(2)}, RuntimeError, "output has shape"),
     ],
@@ -96,3 +96,11 @@ def test_output_and_odd_shapes():
 def test_bad_input(options, error, message):
     with pytest.raises(error, match=message):
         ndimage.percentile_filter(np.zeros(4, "u1"), **{"percentile": 50, "size": 3} | options)
+
+
+def test_containers():
+    frame = pytest.importorskip("pandas").DataFrame({"n": [5, 9], "f": [5.0, 9]})
+    result = ndimage.percentile_filter(frame, np.array(0), 3, mode="constant", cval=1.5, axes=0)
+    assert result.to_dict("list") == {"n": [1, 1], "f": [1.5, 1.5]}
+    with pytest.raises(TypeError, match="is for NumPy input"):
+        ndimage.median_filter(frame, 3, output="u1")

@@ -182,7 +182,7 @@ def test_the_ends_of_a_span(closed, trailing, centred):
 def test_times_as_far_apart_as_their_dtype_allows():
     times = np.array([-(2**63) + 1, 0, 2**63 - 1])
     assert nanmedian(rolling([1, 3, 9], 2**63, times=times)).tolist() == [1, 2, 6]
-    assert nanmedian(rolling([1, 3, 9], 10**30, times=times)).tolist() == [1, 2, 3]
+    assert nanmedian(rolling([1, 3, 9], 10**400, times=times)).tolist() == [1, 2, 3]
     assert nanmedian(rolling([1, 3], 1.0, times=[1e300, 2e300])).tolist() == [1, 3]
 
 
@@ -337,6 +337,8 @@ X, DAYS = np.arange(4.0), np.arange(4).astype("M8[D]")
         (lambda: rolling(X, np.timedelta64(1, "M"), times=DAYS), ValueError, "fixed length"),
         (lambda: rolling(X, "0D", times=DAYS), ValueError, "must be positive"),
         (lambda: rolling(X, np.timedelta64("NaT", "D"), times=DAYS), ValueError, "be positive"),
+        (lambda: rolling([], -1, times=[]), ValueError, "must be positive"),
+        (lambda: rolling([], "junk", times=[]), ValueError, "fixed length"),
         (lambda: rolling(X, NAN, times=X), ValueError, "must be finite"),
         (lambda: rolling(X, 1, times=[0, 2, 1, 3]), ValueError, "not decrease.*position 2"),
         (lambda: rolling(X, 1, times=[0, 1, NAN, 3]), ValueError, "missing.*position 2"),
@@ -384,6 +386,16 @@ def test_memory_is_the_output_and_a_few_windows(rng, window):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert x.nbytes < peak < x.nbytes + 16e6 + 2 * 64 * np.prod(window)
+
+
+def test_a_large_group_of_windows_is_counted_and_not_copied(rng):
+    x, window = rng.standard_normal(40_000), 20_001
+    tracemalloc.start()
+    view = grouped(rolling(x, window, pad="wrap"), np.zeros(len(x)))
+    assert (nanmedian(view), fastops.nanmad(view)) == (nanmedian(x), fastops.nanmad(x))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 16e6
 
 
 def test_tensors_have_windows_but_no_gradient():

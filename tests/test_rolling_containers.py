@@ -232,6 +232,13 @@ def test_dask_gives_the_same_bits_lazily(rng):
 def test_dask_keeps_its_chunks_and_needs_their_sizes():
     x = da.arange(100.0, chunks=20)
     assert nanmedian(rolling(x, 5), where=x > 3).chunks == x.chunks
+    spans = rolling(x, 45, times=np.arange(100))
+    assert nanmedian(spans).chunks == ((100,),)
+    assert (
+        nanmedian(spans).name
+        == nanmedian(spans).name
+        != nanmedian(rolling(x, 45, times=np.arange(100) * 2)).name
+    )
     assert fastops.ndimage.median_filter(x, 3).compute().tolist() == list(range(100))
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         nanmedian(rolling(x[x > 3], 5))

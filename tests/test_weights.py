@@ -182,6 +182,8 @@ def test_numpys_weights_run_on_the_kernels(rng, monkeypatch):
         fnp.quantile(x, 0.5, weights=weights)
     with pytest.raises(ValueError, match="all zero"):
         fnp.quantile(x, 0.5, 0, method="inverted_cdf", weights=0 * weights)
+    assert np.isnan(fnp.quantile([np.nan, 1], 0.5, method="inverted_cdf", weights=[0, 1]))
+    assert fnp.quantile([1, 2], 0.5, method="inverted_cdf", weights=[1, 2**60]) == 2
     selections, select = [], CpuBackend.select
     monkeypatch.setattr(CpuBackend, "select", lambda *a: selections.append(a) or select(*a))
     for (name, q, axis, own), result in zip(calls, wanted, strict=True):

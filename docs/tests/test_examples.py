@@ -14,7 +14,7 @@ import fastops
 DOCS = Path(__file__).parents[1]
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (fastops, fastops.numpy, fastops.sparse, fastops.static)
+    for module in (fastops, fastops.ndimage, fastops.numpy, fastops.sparse, fastops.static)
     for name in module.__all__
     if not inspect.ismodule(getattr(module, name))
 }

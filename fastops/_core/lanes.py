@@ -1,5 +1,6 @@
 """Which items of an array reduce to each result, and so what the result's axes are."""
 
+import math
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
@@ -113,6 +114,7 @@ class Windows(NamedTuple):
     pad: Pad = Pad.CUT_SHORT
     constant: Any = None
     within: Grouping | None = None  # then a window counts only its own group's items
+    is_cval: bool = False  # the constant is SciPy's, which integers truncate
     region: tuple[tuple[int, int], ...] | None = None  # the first output and the count, or all
 
     @property
@@ -133,7 +135,10 @@ class Windows(NamedTuple):
         return self.pad is Pad.CUT_SHORT and (self.min_count > 1 or not self.window.holds_output)
 
     def constant_for(self, dtype: DType) -> Any:
-        return cast_nodata(self.constant, native(dtype), "pad")
+        constant = self.constant
+        if self.is_cval and dtype.kind in "iu" and isinstance(constant, float):
+            constant = math.trunc(constant) if math.isfinite(constant) else constant
+        return cast_nodata(constant, native(dtype), "cval" if self.is_cval else "pad")
 
     def outputs_of(self, shape: tuple[Any, ...]) -> tuple[tuple[int, Any], ...]:
         return self.region or tuple([(0, shape[axis]) for axis in self.axis])

@@ -75,6 +75,7 @@ def _bounds_by_block(
     return of_groups
 
 
+@np.errstate(invalid="ignore")  # a signalling NaN is as missing as any other
 def select_survivors(
     select: Select,
     plan: Plan,

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import sys
 from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any
@@ -50,7 +51,7 @@ def _in_ticks(window: Any, dtype: np.dtype[Any]) -> Fraction:
     if dtype.kind not in "mM":
         if isinstance(window, bool) or not isinstance(window, Real):
             raise TypeError(f"window={window!r} must be one number, since times are given")
-        if not math.isfinite(window):
+        if not isinstance(window, Integral) and not math.isfinite(window):
             raise ValueError(f"window={window!r} must be finite")
         return Fraction(int(window) if isinstance(window, Integral) else float(window))
     duration = _as_timedelta(window)
@@ -98,7 +99,8 @@ def _as_numbers(times: ndarray) -> ndarray:
 
 def _reach(length: Fraction, is_closed: bool, is_float: bool) -> float:
     if is_float:
-        return float(length) if is_closed else math.nextafter(float(length), -math.inf)
+        reach = float(min(length, Fraction(sys.float_info.max)))
+        return reach if is_closed else math.nextafter(reach, -math.inf)
     return min(math.floor(length) if is_closed else math.ceil(length) - 1, _MOST_TICKS)
 
 
@@ -107,7 +109,9 @@ def make_spans(
 ) -> TimeSpans:
     """Within groups, the spans are those of the rows in the order of `within.members`."""
     given = _plain_times(labels)
-    length = _in_ticks(window, given.dtype) if given.size else Fraction(1)
+    if not given.size:  # an empty list has no dtype to speak of
+        given = np.empty(0, getattr(window, "dtype", "m8[ns]") if is_duration(window) else float)
+    length = _in_ticks(window, given.dtype)
     if length <= 0:
         raise ValueError(f"window={window!r} must be positive")
     times, series = _as_numbers(given), np.array([0, len(given)], np.int64)

@@ -48,10 +48,16 @@ class ViewAdapter(Adapter):
         return deliver(outs, self.apply(op, inputs, name))
 
     def group(self, x: Any, by: Any, axis: Any) -> Any:
-        raise TypeError("x is a view already: to group by several keys, pass a tuple as by")
+        raise TypeError(
+            "x is a view already: to group by several keys, pass a tuple as by, and to group "
+            "windows, make them with fastops.rolling"
+        )
 
     def find_window_axes(self, x: Any, axis: Any, count: int | None) -> Any:
-        raise TypeError(f"x is a {type(x).__name__}, which is a view already: use fastops.grouped")
+        raise TypeError(
+            f"x is a {type(x).__name__}, which is a view already: only fastops.rolling and "
+            "fastops.hampel take one, and that from fastops.grouped"
+        )
 
     def to_numpy(self, x: Any, name: str) -> Any:
         raise TypeError(f"{name} is a view of groups or windows, not an array")

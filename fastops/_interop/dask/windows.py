@@ -27,11 +27,14 @@ def _stretches(lanes: Windows, at: int, chunks: tuple[int, ...]) -> list[tuple[i
     """Along one axis, the start and stop of each block's outputs, and of what it reads."""
     window, size = lanes.window, sum(chunks)
     if not isinstance(window, Footprint):
-        found = []
-        for start, stop in _coarse_chunks(chunks, 1):
+
+        def with_halo(start: int, stop: int) -> tuple[int, int, int, int]:
             low, high = int(window.bounds(start, 1)[0, 0]), int(window.bounds(stop - 1, 1)[1, 0])
-            found.append((start, stop, min(low, start), max(high, stop)))
-        return found
+            return start, stop, min(low, start), max(high, stop)
+
+        fine = itertools.starmap(with_halo, _coarse_chunks(chunks, 1))
+        halo = max(max(start - low, high - stop) for start, stop, low, high in fine)
+        return list(itertools.starmap(with_halo, _coarse_chunks(chunks, halo)))
     before, after = max(-window.offsets[at], 0), max(window.offsets[at] + window.shape[at] - 1, 0)
     # A block at an end then holds all that its reflection needs.
     parts = _coarse_chunks(chunks, max(before, after) + 1)
@@ -72,7 +75,7 @@ def reduce_windows(op: Reduction, x: da.Array) -> tuple[da.Array, ...]:
             spans = None if isinstance(window, Footprint) else window.between(low, high)
             table[row] = start - low, stop - start, spans
         x = da.concatenate([_read(x, axis, low, high) for *_, low, high in stretches] or [x], axis)
-        tables += [da.from_array(table, 1, name=False), (axis,)]
+        tables += [da.from_array(table, 1), (axis,)]
         chunks[axis] = tuple(count for _, count, _ in table)
     q_axes = {-1 - number: size for number, size in enumerate(op.q.shape)}
     blocks = da.blockwise(

@@ -71,14 +71,14 @@ def _as_min_count(min_count: Any) -> int:
     return count
 
 
-def as_padding(pad: Any, window: Footprint) -> tuple[Pad, Any]:
+def as_padding(pad: Any, window: Footprint, name: str = "pad") -> tuple[Pad, Any]:
     """The kind, and the constant."""
     if pad is None:
         return Pad.CUT_SHORT, None
     if np.prod(window.shape, dtype=object) > MOST_WINDOW_ITEMS:
         raise ValueError(f"a padded window of shape {window.shape} has more than 2**29 items")
     if not isinstance(pad, str):
-        return Pad.CONSTANT, clean_nodata(pad, "pad")
+        return Pad.CONSTANT, clean_nodata(pad, name)
     if pad not in NAMED_PADS:
         raise ValueError(f"pad={pad!r} must be None, a number, or one of {', '.join(NAMED_PADS)}")
     return NAMED_PADS[pad], None

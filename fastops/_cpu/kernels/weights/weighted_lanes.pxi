@@ -11,7 +11,8 @@
 # threads can share.
 #
 # Needs memory, limits, load/walk, load/source, load/blocks, select/passes, select/ranking,
-# finish/ranks, strategies/selector, weights/reader, weights/units, weights/passes.
+# finish/ranks, finish/deviation, strategies/selector, weights/reader, weights/units,
+# weights/passes.
 
 cdef enum Pass:
     MEASURE, COLLECT, FILL_BINS, SEEK
@@ -31,6 +32,7 @@ cdef class WeightedLanes(Selector):
     cdef Weigher* weighers
     cdef int threads, lock
     cdef bint holds  # whole lanes
+    cdef bint folded
     cdef intp pitch, slice_length, capacity
     cdef const double* qs
     # The lane at work, and its pass:
@@ -86,6 +88,7 @@ cdef class WeightedLanes(Selector):
         return 0
 
     cdef void open(self, intp stop) noexcept nogil:
+        self.folded = False
         if self.holds:
             self.load(self.weighers, Block(self.first, self.lanes, 0, self.length))
 
@@ -100,6 +103,23 @@ cdef class WeightedLanes(Selector):
         for lane in range(block.lanes):
             at = lane * self.pitch
             drop_weightless(own.keys + at, own.weights + at, block.positions)
+        if self.folded:
+            self.fold_block(own, block)
+
+    cdef void refold(self) noexcept nogil:
+        self.folded = True
+        if self.holds:
+            self.fold_block(self.weighers, Block(self.first, self.lanes, 0, self.length))
+
+    cdef void fold_block(self, Weigher* own, Block block) noexcept nogil:
+        """The largest deviation is no median, but it must not pass for absent."""
+        for lane in range(block.lanes):
+            keys, weights = own.keys + lane * self.pitch, own.weights + lane * self.pitch
+            for i in range(block.positions):
+                weights[i] = 0 if keys[i] == KEY_MAX else weights[i]
+            fold_along(&self.job.formula.code, keys, block.positions, &self.centres, lane)
+            for i in range(block.positions):
+                keys[i] = min(keys[i], KEY_MAX - 1) if weights[i] > 0 else KEY_MAX
 
     cdef void locate(self, const double* qs, intp q_count) noexcept nogil:
         self.qs = qs  # the ranks depend on the weights
