@@ -1,6 +1,6 @@
 """Sigma clipping: the statistics of each lane, and the array without what they reject."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -12,9 +12,10 @@ from fastops._core.dtypes import BOOL, FLOAT64
 from fastops._core.lanes import Axes, Groups
 from fastops._core.measures import Clipped, Gives
 from fastops._core.statistic import Formula, Mask, Plan, Selected
+from fastops._cpu.boxes import boxes
 from fastops._cpu.grouping import Grouping
 
-_BLOCK_ITEMS = 1 << 16
+_BOX_ITEMS = 1 << 16
 
 Select = Callable[..., Selected]
 
@@ -34,22 +35,7 @@ def select_clipped(select: Select, plan: Plan, *arguments: Any) -> Selected:
     return tuple(stacked[row, ...] for row in range(rows[0])), is_empty
 
 
-def _blocks(shape: tuple[int, ...], strides: tuple[int, ...]) -> Iterator[Any]:
-    """Boxes of a few items that lie close in memory. Each indexes to an array."""
-    sizes, left = list(shape), _BLOCK_ITEMS
-    for axis in np.argsort(np.abs(strides)):
-        sizes[axis] = min(shape[axis], left)
-        left //= sizes[axis]
-    for corner in np.ndindex(
-        *(-(-whole // size) for whole, size in zip(shape, sizes, strict=True))
-    ):
-        starts = zip(corner, sizes, strict=True)
-        yield *(slice(at * size, (at + 1) * size) for at, size in starts), ...
-
-
-def _bounds_by_block(
-    select: Select, plan: Plan, x: ndarray, *arguments: Any
-) -> Callable[[Any], Any]:
+def _bounds_by_box(select: Select, plan: Plan, x: ndarray, *arguments: Any) -> Callable[[Any], Any]:
     """For a box of x: its two bounds, which broadcast to it."""
     lanes, formula = plan.lanes, _for_bounds(plan.formula)
     own = lanes._replace(transform=False) if isinstance(lanes, Groups) else Axes(lanes.axis, True)
@@ -87,12 +73,12 @@ def select_survivors(
 ) -> Selected:
     """An item in no group has no bounds, and so does not survive."""
     bounds_of, nodata = (
-        _bounds_by_block(select, plan, x, mask, q, False, np.empty),
+        _bounds_by_box(select, plan, x, mask, q, False, np.empty),
         plan.formula.nodata,
     )
     values = empty(x.shape, plan.formula.result_dtype)
     is_empty = empty(x.shape, BOOL) if marks_empty else None
-    for box in _blocks(x.shape, x.strides):
+    for box in boxes(x.shape, x.strides, _BOX_ITEMS):
         low, high = bounds_of(box)
         items = x[box]
         numbers = items.astype(FLOAT64)

@@ -3,7 +3,6 @@
 A column is one choice of index along the other axes.
 """
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,20 +13,11 @@ from fastops._core.dtypes import missing_value
 from fastops._core.footprints import Pad
 from fastops._core.lanes import Windows
 from fastops._core.statistic import Formula, Mask
+from fastops._cpu.boxes import boxes
 from fastops._cpu.groups import limits
 from fastops._cpu.windows import Outputs
 
 _ROW_BYTES = 40  # of the lists that go with a gathered row
-
-
-def _column_blocks(shape: tuple[int, ...], most: int) -> Iterator[tuple[slice, ...]]:
-    if math.prod(shape) <= max(most, 1):
-        yield ()
-        return
-    step = max(most // math.prod(shape[1:]), 1)
-    for start in range(0, shape[0], step):
-        for rest in _column_blocks(shape[1:], most):
-            yield slice(start, start + step), *rest
 
 
 def batches(rows: ndarray, x: ndarray) -> Iterator[slice]:
@@ -49,9 +39,8 @@ def gathered(
 ) -> Iterator[tuple[tuple[slice, ...], ndarray, Mask | None]]:
     """A block of columns at a time. Row -1 is the constant of the padding, or else absent."""
     beyond = rows < 0
-    for columns in _column_blocks(
-        x.shape[1:], limits.scratch_bytes // 3 // x.itemsize // len(rows)
-    ):
+    most = limits.scratch_bytes // 3 // x.itemsize // len(rows)
+    for columns in boxes(x.shape[1:], x.strides[1:], most):
         place: Any = (rows, *columns)
         block, own = x[place], mask and mask._replace(flags=mask.flags[place])
         if lanes.pad is Pad.CONSTANT:

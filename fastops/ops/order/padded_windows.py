@@ -88,14 +88,15 @@ def _difference(xp: Any, a: Any, b: Any) -> Any:
 
 
 def _replace_outliers(op: Reduction, backend: Backend, x: Any, where: Any, mads: float) -> Selected:
+    """Hampel's test, from a median and a MAD."""
     xp, lanes = backend.xp, op.lanes
     assert isinstance(lanes, Windows)
     present = _present(op, xp, x, where)
 
     def statistic(measure: Any, items: Any, **changes: Any) -> Any:
-        return op.replace(name="nanmad", measure=measure, **changes).select(
-            backend, items, None, False, present
-        )[0][0]
+        # Under its own name, a cache would take a `Deviation` for the `Outliers` that equal it.
+        part = op.replace(name="nanmad", measure=measure, **changes)
+        return part.select(backend, items, None, False, present)[0][0]
 
     def own(array: Any) -> Any:
         for axis, part in zip(lanes.axis, lanes.outputs_of(x.shape), strict=True):
