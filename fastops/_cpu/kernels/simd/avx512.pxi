@@ -74,6 +74,14 @@ cdef extern from "immintrin.h" nogil:
     uint32_t _mm512_cmpeq_epi64_mask(vec, vec)
     uint32_t _mm512_cmple_epu64_mask(vec, vec)
 
+# GCC 12 can fuse a comparison with the widening of its mask, spill only the narrow part, and then
+# read the whole. An empty statement between the two prevents that.
+cdef extern from * nogil:
+    """
+    #define FASTOPS_MASK(m) ({ __typeof__(m) narrow = (m); __asm__("" : "+k"(narrow)); narrow; })
+    """
+    uint32_t _mask "FASTOPS_MASK"(uint32_t)
+
 ctypedef uint32_t flags
 
 cdef enum:
@@ -107,12 +115,12 @@ cdef inline flags load_flags(const char* source) noexcept nogil:
     cdef __m128i narrow
     if KEY_BYTES == 2:
         wide = _mm256_loadu_si256(<const __m256i*>source)
-        return _mm256_test_epi8_mask(wide, wide)
+        return _mask(_mm256_test_epi8_mask(wide, wide))
     if KEY_BYTES == 4:
         narrow = _mm_loadu_si128(<const __m128i*>source)
     else:
         narrow = _mm_loadl_epi64(<const __m128i*>source)
-    return _mm_test_epi8_mask(narrow, narrow)
+    return _mask(_mm_test_epi8_mask(narrow, narrow))
 
 
 cdef inline vec splat(key_t key) noexcept nogil:
@@ -172,26 +180,26 @@ cdef inline vec signed_keys(vec bits, vec magnitude) noexcept nogil:
 
 cdef inline flags less(vec a, vec b) noexcept nogil:
     if KEY_BYTES == 2:
-        return _mm512_cmplt_epi16_mask(a, b)
+        return _mask(_mm512_cmplt_epi16_mask(a, b))
     if KEY_BYTES == 4:
-        return _mm512_cmplt_epi32_mask(a, b)
-    return _mm512_cmplt_epi64_mask(a, b)
+        return _mask(_mm512_cmplt_epi32_mask(a, b))
+    return _mask(_mm512_cmplt_epi64_mask(a, b))
 
 
 cdef inline flags equal(vec a, vec b) noexcept nogil:
     if KEY_BYTES == 2:
-        return _mm512_cmpeq_epi16_mask(a, b)
+        return _mask(_mm512_cmpeq_epi16_mask(a, b))
     if KEY_BYTES == 4:
-        return _mm512_cmpeq_epi32_mask(a, b)
-    return _mm512_cmpeq_epi64_mask(a, b)
+        return _mask(_mm512_cmpeq_epi32_mask(a, b))
+    return _mask(_mm512_cmpeq_epi64_mask(a, b))
 
 
 cdef inline flags within(vec v, vec low, vec high) noexcept nogil:
     if KEY_BYTES == 2:
-        return _mm512_cmple_epu16_mask(vsub(v, low), vsub(high, low))
+        return _mask(_mm512_cmple_epu16_mask(vsub(v, low), vsub(high, low)))
     if KEY_BYTES == 4:
-        return _mm512_cmple_epu32_mask(vsub(v, low), vsub(high, low))
-    return _mm512_cmple_epu64_mask(vsub(v, low), vsub(high, low))
+        return _mask(_mm512_cmple_epu32_mask(vsub(v, low), vsub(high, low)))
+    return _mask(_mm512_cmple_epu64_mask(vsub(v, low), vsub(high, low)))
 
 
 cdef inline flags invert(flags chosen) noexcept nogil:

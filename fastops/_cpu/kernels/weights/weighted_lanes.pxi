@@ -272,7 +272,7 @@ cdef class WeightedLanes(Selector):
         cdef ukey_t span = <ukey_t>part.high - part.low, start
         cdef Range own, joint
         for i in range(bin_of(part.high, part, self.shift) + 1):
-            start = i << self.shift
+            start = <uint64_t>i << self.shift
             own = Range(<ukey_t>part.low + start, 0, bins[i].count, below)
             own.high = <ukey_t>own.low + min(<ukey_t>(span - start), (<ukey_t>1 << self.shift) - 1)
             below += bins[i].weight
