@@ -106,7 +106,8 @@ def own_call(case: WindowCase, x: np.ndarray) -> Call:
 
 def _bottleneck(bottleneck: Any, case: WindowCase, x: np.ndarray) -> Call | None:
     """No peer has a rolling MAD, so the mark for that is this moving median."""
-    if case.is_span or case.is_filter or case.q != 0.5:
+    is_compiled = case.dtype in (*FLOATS, "int32", "int64")  # or it takes each window's median anew
+    if case.is_span or case.is_filter or case.q != 0.5 or not is_compiled:
         return None
     return partial(bottleneck.move_median, x, min(case.window, len(x)), 1, 0)
 
