@@ -2,6 +2,9 @@
 
 from fastops import ndimage, sparse, static
 from fastops import numpy as numpy
+from fastops._accelerate import Acceleration, accelerate
+from fastops._accelerate import load_ipython_extension as load_ipython_extension
+from fastops._accelerate import unload_ipython_extension as unload_ipython_extension
 from fastops._cpu.targets import get_instruction_set
 from fastops._cpu.threads import get_num_threads, set_num_threads
 from fastops.ops.elementwise import (
@@ -31,11 +34,13 @@ from fastops.tensor import Tensor, assign, to_tensor
 __version__ = "0.1.0"
 
 __all__ = [
+    "Acceleration",
     "CPUPlace",
     "CUDAPlace",
     "Grouped",
     "Rolling",
     "Tensor",
+    "accelerate",
     "assign",
     "bitwise_and",
     "bitwise_left_shift",

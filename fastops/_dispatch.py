@@ -47,7 +47,12 @@ def as_plain_call(op: Op, inputs: tuple[Any, ...]) -> tuple[Op, tuple[Any, ...]]
         refuse_packed(attrs, inputs[0].dtype, "x")
     if isinstance(op, Reduction):
         x, where, weights = op.split(inputs)
-        x = np.asarray(x if attrs else as_operand(x, "x"))
+        given, x = x, np.asarray(x if attrs else as_operand(x, "x"))
+        if x.dtype.hasobject and not x.ndim and x[()] is given:
+            raise TypeError(
+                f"x is a {type(given).__name__}, which {op.name} cannot order: convert it to a "
+                "NumPy array of numbers or times, or to a column that holds them"
+            )
         op, more_markers = with_nodata(op, attrs, x.dtype) if attrs else (op, [])
         if more_markers:
             x = np.where(matches_any(x, more_markers), x.dtype.type(op.statistic.nodata), x)

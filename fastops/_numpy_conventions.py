@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections import deque
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -22,10 +22,28 @@ from fastops.ops.order.rule import OrderStatistic
 
 NO_VALUE = np._NoValue
 _MASK_DEPTH = 8  # of lists that are searched for masked arrays
+ALL_NAN = "All-NaN slice encountered"
+
+# Bound now, since a program may put those of `fastops.numpy` in their place.
+ORIGINALS = {
+    name: getattr(np, name)
+    for kind in ("median", "quantile", "percentile")
+    for name in (kind, f"nan{kind}")
+} | {"tril_indices": np.tril_indices, "triu_indices": np.triu_indices}
 
 
-class _ForNumPyError(Exception):
-    """The kernels do not cover this call, or NumPy has an exception of its own for it."""
+class NotCoveredError(Exception):
+    """The kernels do not cover this call, or its library has an exception of its own for it."""
+
+
+class Sample(ndarray):
+    """What NumPy is asked about, which `accelerate` leaves to it."""
+
+
+class Call(NamedTuple):
+    op: OrderStatistic
+    dtype: DType
+    weights: ndarray | None
 
 
 def _with_masks(items: Any, depth: int = 0) -> Any:
@@ -64,7 +82,8 @@ def _numpy_dtype(name: str, dtype: DType, method: Any, q_type: Any, q_ndim: int)
         q = q_type(0) if isinstance(q_type, type) else np.zeros((1,) * q_ndim, q_type)
         options = {"q": q, "method": method}
     try:
-        return native(getattr(np, name)(np.ones(2, np.int8).astype(dtype), **options).dtype)
+        sample = np.ones(2, np.int8).astype(dtype).view(Sample)
+        return native(ORIGINALS[name](sample, **options).dtype)
     except (TypeError, ValueError):
         return None
 
@@ -79,7 +98,7 @@ def _op_and_dtype(
     dtype = getattr(x, "dtype", None)
     kind = ordered_kind(dtype) if isinstance(dtype, np.dtype) else None
     if dtype is None or kind is None or (not x.ndim and isinstance(x, ndarray)):
-        raise _ForNumPyError
+        raise NotCoveredError(f"dtype {dtype}" if kind is None else "a scalar")
     if axis is not None and (type(axis) is not int or not -x.ndim <= axis < x.ndim):
         axis = normalize_axis_tuple(axis, x.ndim)
     keepdims = keepdims is not NO_VALUE and bool(keepdims)
@@ -92,7 +111,7 @@ def _op_and_dtype(
         q = q if is_scalar else np.asanyarray(q)
         is_plain = is_scalar or (type(q) is ndarray and q.dtype != object)
         if not is_plain or (x.size and not (is_scalar or q.size)):
-            raise _ForNumPyError
+            raise NotCoveredError("an unusual q")
         q_type: Any = type(q) if is_scalar else q.dtype
         wanted = _numpy_dtype(name, dtype, method, q_type, 0 if is_scalar else q.ndim)
         if name.endswith("percentile"):
@@ -104,7 +123,7 @@ def _op_and_dtype(
     if kind == Kind.TIME and (wanted is not None or not quantile):
         return op, native(dtype)  # NumPy has no median of dates
     if wanted is None or ordered_kind(wanted) is None:
-        raise _ForNumPyError
+        raise NotCoveredError(f"dtype {dtype} with this q and method")
     if wanted.kind in "biu" and 0 in x.shape and 0 not in _plan_for(op, x).shape:
         wanted = FLOAT64  # for NaN
     return op, wanted
@@ -116,16 +135,56 @@ def _plain_weights(x: Any, op: OrderStatistic, method: str, weights: Any) -> nda
     axes = range(x.ndim) if axis is None else np.atleast_1d(axis)
     shapes = x.shape, tuple(x.shape[entry] for entry in axes)
     if method != "inverted_cdf" or type(weights) is not ndarray or weights.shape not in shapes:
-        raise _ForNumPyError
+        raise NotCoveredError("weights of this type or shape, or with this method")
     if not x.size or not op.q.size:
-        raise _ForNumPyError
+        raise NotCoveredError("no values")
     check_weights_dtype(weights, op.measure, op.lanes)
-    if weights.dtype.kind in "iu" and int(weights.max()) * x.size > 2**52:
-        raise _ForNumPyError
+    most = 2**52 if weights.dtype.kind in "iu" else sys.float_info.max
+    if float(weights.max()) * x.size > most:
+        raise NotCoveredError("huge weights")
     may_hide_nan = type(x) is ndarray and not op.statistic.skips_nan and not weights.all()
     if may_hide_nan and (x != x).any():  # in NumPy, a NaN of weight 0 still propagates
-        raise _ForNumPyError
+        raise NotCoveredError("NaN beside weights of zero")
     return weights
+
+
+def prepare_call(
+    name: str, x: Any, axis: Any, out: Any, keepdims: Any, quantile: dict[str, Any]
+) -> Call:
+    """Raises NotCoveredError, TypeError or ValueError for a call that is NumPy's to answer."""
+    op, dtype = _op_and_dtype(name, x, axis, keepdims, quantile)
+    plan = op.plan(x) if type(x) is ndarray else _plan_for(op, x)
+    if (weights := quantile.get("weights")) is not None:
+        weights = _plain_weights(x, op, quantile["method"], weights)
+    if out is not None:
+        if not isinstance(out, ndarray) or out.shape != plan.shape:
+            raise NotCoveredError("out of another shape")
+        if out.dtype != dtype and not out.dtype.kind == dtype.kind == "f":
+            raise NotCoveredError("out of another dtype")
+    if dtype.kind == "f" and (dtype if out is None else out.dtype) != plan.formula.result_dtype:
+        op = op.replace(widened=True)
+    return Call(op, dtype, weights)
+
+
+def run_call(call: Call, x: Any, out: Any) -> tuple[Any, Any]:
+    """The result, and None or the lanes with no value, of which NumPy warns."""
+    (op, dtype, weights), empty_lanes = call, None
+    if type(x) is ndarray:
+        marks_empty = op.statistic.skips_nan or weights is not None
+        (values,), is_empty = op.select(CPU, x, None, marks_empty, None, weights)
+        lacks_weight = weights is not None and is_empty.any()
+        if lacks_weight and (is_empty != op.select(CPU, x, None, True)[1]).any():
+            raise ValueError("the weights of a lane are all zero")
+        if values.size and (not x.size or (marks_empty and np.count_nonzero(is_empty))):
+            empty_lanes = is_empty if x.size else np.True_
+    else:
+        (values,) = apply(*op.with_operands(x, None, weights))
+    if out is None:
+        return unbox(values if values.dtype == dtype else values.astype(dtype)), empty_lanes
+    if find_adapter(type(out)) != find_adapter(type(values)):
+        raise TypeError(f"out must be a {type(values).__name__}, like the result")
+    out[...] = values
+    return out, empty_lanes
 
 
 def reduce_like_numpy(
@@ -133,48 +192,23 @@ def reduce_like_numpy(
 ) -> Any:
     x = a if type(a) is ndarray else _as_input(a)
     try:
-        op, dtype = _op_and_dtype(name, x, axis, keepdims, quantile)
-        plan = op.plan(x) if type(x) is ndarray else _plan_for(op, x)
-        if (weights := quantile.get("weights")) is not None:
-            weights = _plain_weights(x, op, quantile["method"], weights)
-        if out is not None:
-            if not isinstance(out, ndarray) or out.shape != plan.shape:
-                raise _ForNumPyError
-            if out.dtype != dtype and not out.dtype.kind == dtype.kind == "f":
-                raise _ForNumPyError
-    except _ForNumPyError:
+        call = prepare_call(name, x, axis, out, keepdims, quantile)
+    except NotCoveredError:
         if isinstance(x, ndarray) and find_adapter(type(x)) and np.ma.is_masked(x) and x.ndim:
             raise TypeError(
                 f"only NumPy's {name} can do this call, and it would ignore the mask of a"
             ) from None
-        op = None
     except (TypeError, ValueError):
-        op = None
-    if op is None:
-        # Another library's version of the function may not know NumPy's defaults.
-        given = {"axis": axis, "out": out, "weights": quantile.pop("weights", None)}
-        options = {key: value for key, value in given.items() if value is not None}
-        if keepdims is not NO_VALUE:
-            options["keepdims"] = keepdims
-        q = [quantile.pop("q")] if quantile else []
-        return getattr(np, name)(a, *q, **options, **quantile)
-
-    if dtype.kind == "f" and (dtype if out is None else out.dtype) != plan.formula.result_dtype:
-        op = op.replace(widened=True)
-    if type(x) is ndarray:
-        marks_empty = op.statistic.skips_nan or weights is not None
-        (values,), is_empty = op.select(CPU, x, None, marks_empty, None, weights)
-        lacks_weight = weights is not None and is_empty.any()
-        if lacks_weight and (is_empty != op.select(CPU, x, None, True)[1]).any():
-            raise ValueError("the weights of a lane are all zero")
-        if values.size and (not x.size or (is_empty is not None and np.count_nonzero(is_empty))):
-            message = "All-NaN slice encountered" if x.size else "Mean of empty slice"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        pass
     else:
-        (values,) = apply(*op.with_operands(x, None, weights))
-    if out is None:
-        return unbox(values if values.dtype == dtype else values.astype(dtype))
-    if find_adapter(type(out)) != find_adapter(type(values)):
-        raise TypeError(f"out must be a {type(values).__name__}, like the result")
-    out[...] = values
-    return out
+        result, empty_lanes = run_call(call, x, out)
+        if empty_lanes is not None:
+            warnings.warn(ALL_NAN if x.size else "Mean of empty slice", RuntimeWarning, 3)
+        return result
+    # Another library's version of the function may not know NumPy's defaults.
+    given = {"axis": axis, "out": out, "weights": quantile.pop("weights", None)}
+    options = {key: value for key, value in given.items() if value is not None}
+    if keepdims is not NO_VALUE:
+        options["keepdims"] = keepdims
+    q = [quantile.pop("q")] if quantile else []
+    return ORIGINALS[name](a, *q, **options, **quantile)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastops._cpu.backend import CPU
-from fastops._numpy_conventions import NO_VALUE, reduce_like_numpy
+from fastops._numpy_conventions import NO_VALUE, ORIGINALS, reduce_like_numpy
 from fastops.ops import triangle
 
 __all__ = [
@@ -321,7 +321,7 @@ def _indices(name: str, n: Any, k: Any, m: Any) -> tuple[np.ndarray, np.ndarray]
     if all(type(value) is int or isinstance(value, np.integer) for value in (n, m, k)):
         rows, cols = triangle.indices_op(name, max(n, 0), max(m, 0), k, np.intp).compute(CPU)[0]
     else:
-        rows, cols = getattr(np, name)(n, k, m)
+        rows, cols = ORIGINALS[name](n, k, m)
     return rows, cols
 
 

@@ -98,7 +98,7 @@ def test_nodata_that_the_dtype_cannot_hold(dtype, nodata):
         ([1j], TypeError, "dtype complex128"),
         (np.ones(2, np.longdouble), TypeError, "cannot order"),
         ([1, None], TypeError, "dtype object"),
-        (iter([1, 2]), TypeError, "dtype object"),
+        (iter([1, 2]), TypeError, "list_iterator.*convert it to a NumPy array"),
         ([[1, 2], [3]], ValueError, "x is ragged"),
         (ENDLESS, ValueError, "nested more than 64"),
         ([[np.ma.masked_all(2)]], TypeError, "list that holds a MaskedArray"),
@@ -126,15 +126,6 @@ def test_masks_in_other_wrappers_are_never_dropped():
     for options in ({"out": np.zeros(1, int), "keepdims": True}, {"weights": np.ones(5)}):
         with pytest.raises(TypeError, match="ignore the mask"):
             fastops.numpy.quantile(masked, 0.5, **options)
-
-
-def test_arrow_nulls_and_time_zones_are_never_dropped():
-    arrow = pytest.importorskip("pyarrow")
-    assert fastops.median(arrow.array([1, 3])) == 2
-    with pytest.raises(TypeError, match="nulls"):
-        fastops.logical_and(arrow.array([1, None]), True)
-    with pytest.raises(TypeError, match="time zone"):
-        fastops.median(arrow.array([1], arrow.timestamp("s", "Asia/Tokyo")))
 
 
 def test_unknown_gpu_arrays_are_never_copied():

@@ -63,26 +63,6 @@ def test_zarr_as_xarray_writes_it(tmp_path, version, dtype):
     assert fastops.median(zarr.open_array(tmp_path / "v")) == 2
 
 
-def test_nested_nulls_and_time_zones():
-    pl, pa = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
-    assert fastops.median(pl.Series([[1, 2, 4]], dtype=pl.Array(pl.Int64, 3))) == 2
-    for x in [
-        pl.Series([[1, None, 3]], dtype=pl.Array(pl.Int64, 3)),
-        pl.Series([[[1.0], [None]]], dtype=pl.Array(pl.Float64, (2, 1))),
-        pl.Series([{"a": 1, "b": None}], dtype=pl.Struct({"a": pl.Int8, "b": pl.Int8})),
-        pa.DictionaryArray.from_arrays([0, 1], [1.0, None]),
-        pa.chunked_array([pa.RunEndEncodedArray.from_arrays([1, 3], [1.0, None])]),
-    ]:
-        with pytest.raises(TypeError, match="a mask of nulls"):
-            fastops.median(x)
-    for table in (pl.DataFrame({"a": [1, None]}), pa.table({"a": [1, None]})):
-        with pytest.raises(TypeError, match="a mask of nulls"):
-            fastops.to_tensor(table)
-    zoned = pl.Series([0, 1]).cast(pl.Datetime("ms", "UTC")).reshape((1, 2))
-    with pytest.raises(TypeError, match="a time zone"):
-        fastops.median(zoned)
-
-
 @pytest.mark.parametrize(
     ("unit", "difference"),
     [

@@ -84,7 +84,7 @@ def stored(rng, data, mask, storage):
 
 @pytest.mark.parametrize("storage", ["nullable", "arrow"])
 def test_missing_values_against_the_oracle(rng, storage, monkeypatch):
-    monkeypatch.setattr("fastops._interop.pandas.reductions._SLAB_BYTES", 1)
+    monkeypatch.setattr("fastops._interop.columnar.reductions._SLAB_BYTES", 1)
     for _ in range(25):
         dtype = awkward.pick(rng, [*awkward.INTEGERS, np.dtype("f4"), np.dtype("f8")])
         shape = awkward.pick(rng, [(1, 3), (9, 4), (300, 2)])
@@ -115,7 +115,7 @@ def test_na_is_absent_and_marks_empty_lanes(dtype):
 
 
 def test_indices_are_positions(frame, monkeypatch):
-    monkeypatch.setattr("fastops._interop.pandas.reductions._SLAB_BYTES", 1)
+    monkeypatch.setattr("fastops._interop.columnar.reductions._SLAB_BYTES", 1)
     for x in layouts(pd.concat([frame] * 40)):
         for axis in (0, 1):
             values, indices = fastops.nanmedian(x, axis, mode="min")

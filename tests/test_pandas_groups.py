@@ -184,7 +184,7 @@ def stored_apart(rng, data, mask, storage, odd_chunks=0.05):
 @pytest.mark.kernel
 @pytest.mark.parametrize("storage", ["blocks", "nullable", "arrow"])
 def test_columns_apart_give_what_one_array_gives(rng, threads, storage, monkeypatch):
-    monkeypatch.setattr("fastops._interop.pandas.tables._LEAST_CHUNK", 1)
+    monkeypatch.setattr("fastops._interop.columnar.arrow_memory._LEAST_CHUNK", 1)
     shapes = [(1, 5), (3, 3), (70, 2), (45, 40), (9, 300), (1300, 9), (33_000, 2), (500, 1)]
     for shape in shapes * 2:
         data = awkward.array(

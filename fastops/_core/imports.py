@@ -40,19 +40,31 @@ class _Watcher:
             spec.loader = self  # type: ignore[assignment]
         return spec
 
+    def __getattr__(self, name: str) -> Any:
+        """For those who find the module only to ask its loader, as for its data files."""
+        return getattr(self.__dict__.get("_loader"), name)
+
     def create_module(self, spec: Any) -> Any:
         return self._loader.create_module(spec)
 
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
-        self._callback(module)
+        if self in sys.meta_path:
+            self.cancel()
+            self._callback(module)
+
+    def cancel(self) -> None:
+        """In a new list, since an import may be going through the old one."""
+        if self in sys.meta_path:
+            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
 
 
-def when_imported(name: str, callback: Callable[[Any], object]) -> None:
-    """Call back with a module now, or once the program has imported it."""
+def when_imported(name: str, callback: Callable[[Any], object]) -> Callable[[], None]:
+    """Call back with a module now, or once the program has imported it. Returns a way to cancel."""
+    watcher = _Watcher(name, callback)
     if sys.modules.get(name):
         callback(load(name))
     else:
-        sys.meta_path.insert(0, _Watcher(name, callback))
+        sys.meta_path.insert(0, watcher)
+    return watcher.cancel

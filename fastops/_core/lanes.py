@@ -23,6 +23,7 @@ class Keys(NamedTuple):
 
     levels: tuple[Any, ...]
     names: tuple[Any, ...]
+    types: tuple[Any, ...] = (None,)  # `Labels.own_type`
 
 
 class Grouping(Protocol):

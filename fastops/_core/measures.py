@@ -108,6 +108,7 @@ class _ClippingRule(NamedTuple):
     ddof: float  # of the one that is returned
     gives: Gives = Gives.STATS
     keeps_dtype: bool = False  # survivors do, where a mask can mark the others
+    takes_back: bool = True  # the last bounds apply to all values, and not just to survivors
 
 
 class Clipped(_ClippingRule):

@@ -15,6 +15,7 @@ class Labels(NamedTuple):
     categories: Any = None  # or a pandas Index: then the values are positions in it, or -1
     name: Any = None
     restore: Any = None  # or a function that gives an array of values the container's dtype
+    own_type: Any = None  # or that of a polars or Arrow column, which an array cannot have
 
 
 class View:
@@ -35,5 +36,8 @@ class View:
 
 
 def describe_values(x: Any) -> str:
-    size = f"shape {tuple(x.shape)}" if hasattr(x, "shape") else dict(x.sizes)
+    if hasattr(x, "shape"):
+        size: object = f"shape {tuple(x.shape)}"
+    else:
+        size = dict(x.sizes) if hasattr(x, "sizes") else f"shape {(len(x),)}"
     return f"{type(x).__name__} of {size}"

@@ -12,7 +12,7 @@ _NO_MASK = -(2**62)  # kernels/load/masks.pxi
 class Bitmap(NamedTuple):
     """Arrow's mask: a bit for each item, from the lowest of a byte, set if it is present."""
 
-    buffer: Any
+    buffer: ndarray
     first_bit: int
 
 
@@ -54,6 +54,6 @@ class ColumnTable:
     def _mask_offset(self, mask: Any) -> int:
         if mask is None:
             return _NO_MASK
-        address: int = mask.buffer.address if self.is_bitmap else mask.ctypes.data
+        address: int = (mask.buffer if self.is_bitmap else mask).ctypes.data
         self.mask = self.mask or address
         return 8 * (address - self.mask) + mask.first_bit if self.is_bitmap else address - self.mask

@@ -44,14 +44,14 @@ class Grouping:
         chosen = np.arange(len(occurs), dtype=np.uint32)
         chosen = chosen if occurs.all() else chosen[occurs]
         self.bins = chosen if factors.bins is None else factors.bins[chosen]
-        self._key_parts = factors, chosen, labels.restore, labels.name
+        self._key_parts = factors, chosen, labels.restore, labels.name, labels.own_type
 
     @cached_property
     def keys(self) -> Keys:
         """A plain array's result needs none."""
-        factors, chosen, restore, name = self._key_parts
+        factors, chosen, restore, name, own_type = self._key_parts
         found = factors.values_of(chosen)
-        return Keys((restore(found) if restore else found,), (name,))
+        return Keys((restore(found) if restore else found,), (name,), (own_type,))
 
     @classmethod
     def of_numbers(cls, numbers: ndarray, count: int, keys: Keys | None = None) -> "Grouping":
@@ -75,7 +75,8 @@ class Grouping:
             (chosen,) = np.nonzero((firsts < joint_count) & (seconds < other.count))
             levels = [level[firsts[chosen].astype(np.intp)] for level in keys.levels]
             levels += [level[seconds[chosen].astype(np.intp)] for level in other.keys.levels]
-            joint.choose(chosen, Keys(tuple(levels), keys.names + other.keys.names))
+            names, types = keys.names + other.keys.names, keys.types + other.keys.types
+            joint.choose(chosen, Keys(tuple(levels), names, types))
         return joint
 
     def choose(self, groups: ndarray, keys: Keys) -> "Grouping":

@@ -12,6 +12,7 @@ from fastops._core.encoding import Encoding, choose_encoding
 from fastops._core.measures import Clipped, Gives
 from fastops._core.statistic import Formula, Mask, Plan, Selected
 from fastops._cpu.columns import ColumnTable
+from fastops._cpu.sparse import SparseLanes
 from fastops._cpu.targets import load_kernels
 
 if TYPE_CHECKING:
@@ -66,9 +67,11 @@ def select(
     empty: Callable[..., ndarray],
     weights: ndarray | None = None,
 ) -> Selected:
-    """Reduce whole axes of an array or `ColumnTable` that has items. `empty` allocates."""
+    """Reduce whole axes of an array, or of what stands for one, with items. `empty` allocates."""
     formula, order = plan.formula, plan.kept_axes
     values = empty(plan.shape, formula.result_dtype)
+    if isinstance(x, SparseLanes):
+        return _select_sparse(plan, x, q, marks_empty, values)
     indices = empty(plan.lanes_shape, INT64) if plan.indexed else None
     is_empty = empty(plan.lanes_shape, BOOL) if marks_empty else None
     flags, keeps = mask or (None, False)
@@ -90,6 +93,14 @@ def select(
         values = _restore_order(values, x, order, plan.q_shape)
         indices, is_empty = (_restore_order(own, x, order, ()) for own in (indices, is_empty))
     return (values,) if indices is None else (values, indices), is_empty
+
+
+def _select_sparse(
+    plan: Plan, x: SparseLanes, q: ndarray, marks_empty: bool, values: ndarray
+) -> Selected:
+    is_empty: Any = np.empty(plan.lanes_shape, BOOL) if marks_empty or plan.indexed else None
+    prepare(plan.formula, False, 0).run(x, None, (), q, values, None, is_empty, None)
+    return (values, x.find(values, is_empty)) if plan.indexed else (values,), is_empty
 
 
 def memory_order(x: ndarray, axes: tuple[int, ...]) -> tuple[int, ...]:

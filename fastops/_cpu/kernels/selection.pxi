@@ -34,15 +34,18 @@ cdef class Selection:
     ):
         """Fill the outputs, whose lanes are in C order of `kept_axes`.
 
-        x is an array or a table of columns, and `weights` is None or a `Weights` of any build.
-        False if the guessed hole was in use, which makes the outputs void.
+        x is an array, a table of columns or sparse lanes. `weights` is None or a `Weights` of any
+        build. False if the guessed hole was in use, which makes the outputs void.
         """
         cdef Job job
+        job.sparsity.starts = NULL
         if isinstance(x, cnp.ndarray):
             describe_strided(
                 &job.source, &self.formula.code, x, mask, kept_axes,
                 indices is not None or weights is not None,
             )
+        elif hasattr(x, "starts"):
+            describe_sparse(&job, &self.formula.code, x)
         else:
             describe_columns(&job.source, &self.formula.code, x, kept_axes)
         return self.fill(&job, qs, results, indices, is_empty, weights)
@@ -80,6 +83,7 @@ cdef class Selection:
     ):
         """`run`, for a view of what `scatter` filled."""
         cdef Job job
+        job.sparsity.starts = NULL
         describe_segments(&job.source, &self.formula.code, keys, kept_axes)
         self.fill(&job, qs, results, None, is_empty, weights)
 
@@ -133,6 +137,7 @@ cdef class Selection:
             return None
         for axis in range(len(shape)):
             sizes[axis] = shape[axis]
+        job.sparsity.starts = NULL
         Py_INCREF(dtype)
         results = PyArray_Empty(len(shape), sizes, dtype, False)
         describe_strided(&job.source, &self.formula.code, x, None, kept_axes, False)
@@ -161,6 +166,23 @@ cdef class Selection:
             return False
         raise_for(job.failure, job.formula)
         return True
+
+
+cdef int describe_sparse(Job* job, const Encoding* code, x) except -1:
+    """The source has the lanes and their mean length, by which the work is shared out."""
+    cdef cnp.ndarray items = x.items, starts = x.starts
+    cdef intp lanes = cnp.PyArray_SIZE(starts) - 1, stored = cnp.PyArray_SIZE(items)
+    if cnp.PyArray_ITEMSIZE(items) != code.itemsize or not cnp.PyArray_IS_C_CONTIGUOUS(items):
+        raise ValueError(f"the kernel needs a run of items of {code.itemsize} bytes")
+    job.sparsity = Sparsity(
+        <int64_t*>output_data(starts, lanes + 1, 8), x.length, stored, x.most_stored
+    )
+    job.source.items, job.source.mask = cnp.PyArray_BYTES(items), NULL
+    job.source.code, job.source.collided, job.source.across = code[0], False, False
+    start_walk(&job.source.lanes)
+    start_walk(&job.source.positions)
+    job.source.lanes.size, job.source.positions.size = lanes, stored // lanes + STRIDE
+    return 0
 
 
 cdef cnp.ndarray describe_quantiles(Job* job, given):

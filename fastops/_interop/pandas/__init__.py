@@ -1,6 +1,7 @@
 """pandas objects: Series, DataFrame, Index and extension arrays."""
 
 import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 from fastops._core.containers import Adapter
 from fastops._core.op import Elementwise, Reduction
 from fastops._core.views import Labels
+from fastops._interop.columnar import mixing
 from fastops._interop.labelled import agreed
-from fastops._interop.pandas import columns, mixing
+from fastops._interop.pandas import columns
 from fastops._interop.pandas.elementwise import map_columns, map_frames
 from fastops._interop.pandas.grouping import (
     as_flags,
@@ -87,7 +89,8 @@ class PandasAdapter(Adapter):
         if not isinstance(x, pd.DataFrame):
             values = columns.read(x, name)
         elif blocks := columns.read_blocks(x):
-            values = mixing.join(blocks, mixing.row_dtype(x, blocks, needs_digits=True))
+            dtype = mixing.row_dtype(blocks, True, partial(columns.describe_column, x))
+            values = mixing.join(blocks, dtype)
         else:
             return np.empty(x.shape)
         if values.mask is not None:

@@ -1,15 +1,24 @@
 """Reads pandas' arrays as NumPy data and a mask, in place, and builds them again."""
 
 import sys
-from enum import IntEnum
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy import ndarray
 
 from fastops._core.dtypes import is_float
-from fastops._cpu.columns import Bitmap
+from fastops._interop.columnar.arrow_memory import as_pyarrow, is_finely_chunked, read_arrow
+from fastops._interop.columnar.blocks import (
+    Block,
+    Chunked,
+    Frame,
+    Storage,
+    Values,
+    as_key,
+    join_pieces,
+)
 
 _NULLABLE = {
     "b": pd.arrays.BooleanArray,
@@ -18,32 +27,6 @@ _NULLABLE = {
     "f": pd.arrays.FloatingArray,
 }
 _NULLABLE_TYPES = tuple(_NULLABLE.values())
-
-
-class Storage(IntEnum):
-    """Where several meet, the result has the highest, as in pandas."""
-
-    NUMPY = 0
-    NULLABLE = 1
-    ARROW = 2
-
-
-class Values(NamedTuple):
-    data: Any  # dates with a time zone are in UTC
-    mask: Any = None  # None, or true for NA, in the shape of the data
-    storage: Storage = Storage.NUMPY
-    zone: Any = None
-
-    def cut(self, key: Any) -> "Values":
-        mask = None if self.mask is None else self.mask[key]
-        return Values(self.data[key], mask, self.storage, self.zone)
-
-
-class Block(NamedTuple):
-    """Columns of one dtype. The last axis of the values runs over them."""
-
-    positions: ndarray
-    values: Values
 
 
 def _refusal(dtype: Any, name: str) -> TypeError:
@@ -57,41 +40,18 @@ def _refusal(dtype: Any, name: str) -> TypeError:
         problem = "holds text: drop it, or convert it with pd.to_numeric"
     else:
         problem = "holds neither plain numbers nor times: drop it, or convert it with astype"
-    return TypeError(f"{name} of dtype {dtype} {problem}")
+    return TypeError(f"{name} {problem}")
 
 
-def _unpack(array: Any, buffer: int, invert: bool = False) -> ndarray:
-    """A bitmap of an Arrow array as bool, many times faster than Arrow converts it."""
-    first, skipped = divmod(array.offset, 8)
-    count = skipped + len(array)
-    bits = np.frombuffer(array.buffers()[buffer] or b"", np.uint8)[first : first + count // 8 + 1]
-    return np.unpackbits(~bits if invert else bits, None, count, "little")[skipped:].view(bool)
-
-
-def read_arrow(whole: Any, pandas_dtype: Any, keeps_bitmap: bool = False) -> Values | None:
-    """One chunk. Only a `ColumnTable` can take a mask that stays a bitmap."""
-    pa, kind = sys.modules["pyarrow"], whole.type  # which the data came in
-    if pa.types.is_null(kind):  # a column that was empty in its file
-        return read_arrow(whole.cast("f8"), pd.ArrowDtype(pa.float64()), keeps_bitmap)
-    if pa.types.is_boolean(kind):
-        data = _unpack(whole, 1)
-    elif pa.types.is_date(kind):
-        data = whole.to_numpy(zero_copy_only=False).astype("M8[D]", copy=False)
-    elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or hasattr(kind, "unit"):
-        dtype = pandas_dtype.numpy_dtype
-        if dtype.kind == "O":  # a time of day
-            return None
-        buffer = whole.buffers()[1] if len(whole) else b""
-        data = np.frombuffer(
-            buffer, dtype, len(whole), len(buffer) and whole.offset * dtype.itemsize
-        )
-    else:
-        return None
-    mask: Any = None
-    if whole.null_count:
-        mask = Bitmap(whole.buffers()[0], whole.offset) if keeps_bitmap else _unpack(whole, 0, True)
-    zone = getattr(kind, "tz", None)
-    return Values(data, mask, Storage.ARROW, zone and pd.DatetimeTZDtype(tz=zone).tz)
+def _read_arrow(array: Any) -> list[Values] | None:
+    chunks = array.__arrow_array__()
+    if is_finely_chunked(len(chunks), chunks.num_chunks):
+        chunks = sys.modules["pyarrow"].chunked_array([chunks.combine_chunks()])
+    pieces = read_arrow(chunks)
+    if pieces and pieces[0].zone:
+        zone = pd.DatetimeTZDtype(tz=pieces[0].zone).tz
+        return [piece._replace(zone=zone) for piece in pieces]
+    return pieces
 
 
 def read_array(array: Any) -> Values | None:
@@ -99,9 +59,7 @@ def read_array(array: Any) -> Values | None:
         return Values(array._data, array._mask if array._mask.any() else None, Storage.NULLABLE)
     if type(array) is not ndarray:
         if isinstance(array.dtype, pd.ArrowDtype):
-            chunks = array.__arrow_array__()
-            whole = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-            return read_arrow(whole, array.dtype)
+            return join_pieces(pieces) if (pieces := _read_arrow(array)) else None
         if isinstance(array.dtype, pd.DatetimeTZDtype):
             return Values(array.asi8.view(array.dtype.base), zone=array.tz)
         if not (
@@ -115,48 +73,63 @@ def read_array(array: Any) -> Values | None:
     return Values(array)
 
 
-def read(x: Any, name: str) -> Values:
+def _read_pieces(array: Any) -> list[Values] | None:
+    """pandas stores a block as columns x rows."""
+    if isinstance(array.dtype, pd.ArrowDtype):
+        return _read_arrow(array)
+    values = read_array(array)
+    return values and [values._replace(data=values.data.T) if array.ndim == 2 else values]
+
+
+def read_pieces(x: Any, name: str) -> list[Values]:
     """A Series, an Index or an extension array."""
     if isinstance(x, pd.MultiIndex):
         raise TypeError(f"{name} is a MultiIndex: choose a level with get_level_values")
-    values = read_array(x.array if isinstance(x, pd.Series | pd.Index) else x)
-    if values is None:
+    pieces = _read_pieces(x.array if isinstance(x, pd.Series | pd.Index) else x)
+    if pieces is None:
         label = getattr(x, "name", None)
-        raise _refusal(x.dtype, name if label is None else f"{name} ({label!r})")
-    return values
+        name = name if label is None else f"{name} ({label!r})"
+        raise _refusal(x.dtype, f"{name} of dtype {x.dtype}")
+    return pieces
 
 
-def as_key(positions: ndarray) -> Any:
-    """A slice where one serves, since it copies nothing."""
-    is_run = (np.diff(positions) == 1).all()
-    return slice(positions[0], positions[-1] + 1) if is_run else positions
+def read(x: Any, name: str) -> Values:
+    return join_pieces(read_pieces(x, name))
 
 
-def column_name(frame: Any, block: Block | ndarray) -> str:
-    position = (block.positions if isinstance(block, Block) else block)[0]
-    return f"column {frame.columns[position : position + 1].tolist()[0]!r}"
+def describe_column(frame: Any, position: int) -> str:
+    label = frame.columns[position : position + 1].tolist()[0]
+    return f"column {label!r} of dtype {frame.dtypes.iloc[position]}"
 
 
-def _read_block(frame: Any, stored: Any, positions: ndarray) -> Block:
-    values = read_array(stored)
-    if values is None:
-        raise _refusal(stored.dtype, column_name(frame, positions))
-    if values.data.ndim == 1:
-        return Block(positions, values.cut((slice(None), None)))
-    return Block(positions, Values(values.data.T, None, values.storage, values.zone))
+def _read_block(frame: Any, stored: Any, positions: ndarray) -> Chunked:
+    if (pieces := _read_pieces(stored)) is None:
+        raise _refusal(stored.dtype, describe_column(frame, positions[0]))
+    return Chunked(positions, pieces)
 
 
-def stored_blocks(frame: Any) -> list[tuple[Any, ndarray]]:
+def read_frame(frame: Any) -> Frame:
     """Every public way to a frame's data either copies it or builds a Series for each column."""
-    return [(block.values, block.mgr_locs.as_array) for block in frame._mgr.blocks]
+    blocks = [_read_block(frame, own.values, own.mgr_locs.as_array) for own in frame._mgr.blocks]
+    return Frame(blocks, frame.shape, partial(describe_column, frame))
+
+
+def block_dtypes(frame: Any) -> list[Any]:
+    """`frame.dtypes` takes ten times as long."""
+    return [block.dtype for block in frame._mgr.blocks]
+
+
+def without_dtypes(frame: Any, dtypes: list[Any]) -> Any:
+    kept = [own.mgr_locs.as_array for own in frame._mgr.blocks if own.dtype not in dtypes]
+    return frame.iloc[:, as_key(np.sort(np.concatenate(kept))) if kept else slice(0)]
 
 
 def read_blocks(frame: Any) -> list[Block]:
-    return [_read_block(frame, *block) for block in stored_blocks(frame)]
+    return [block.joined() for block in read_frame(frame).blocks]
 
 
-def read_whole(frame: Any) -> Block | None:
-    """The only block, if its columns are in order. Of perhaps millions, it lists only the first."""
+def read_whole(frame: Any) -> Values | None:
+    """The only block, if its columns are in order. It does not list them, perhaps millions."""
     if len(frame._mgr.blocks) != 1:
         return None
     (stored,) = frame._mgr.blocks
@@ -164,7 +137,7 @@ def read_whole(frame: Any) -> Block | None:
         return None
     if not stored.mgr_locs.is_slice_like or stored.mgr_locs.as_slice.step != 1:
         return None
-    return _read_block(frame, stored.values, np.zeros(1, np.intp))
+    return _read_block(frame, stored.values, np.zeros(1, np.intp)).joined().values
 
 
 def is_read_only(x: Any) -> bool:
@@ -181,7 +154,8 @@ def as_array(values: Values) -> Any:
         # pandas takes a NaN that arises in a nullable column for NA.
         mask = data != data if mask is None else mask | (data != data)
         if storage == Storage.ARROW:
-            return _as_arrow(data, mask, zone)
+            array = as_pyarrow(sys.modules["pyarrow"], Values(data, mask, storage, zone))
+            return pd.arrays.ArrowExtensionArray(array)
         if kind in _NULLABLE:
             return _NULLABLE[kind](_without_half(data), mask)
     if kind not in "mM":
@@ -193,15 +167,6 @@ def as_array(values: Values) -> Any:
 def _without_half(data: ndarray) -> ndarray:
     """Nullable arrays and indexes have no floats of 16 bits."""
     return data.astype(np.float32) if is_float(data.dtype) and data.itemsize == 2 else data
-
-
-def _as_arrow(data: ndarray, mask: ndarray, zone: Any) -> Any:
-    pa = sys.modules["pyarrow"]  # which the data came in
-    if data.dtype == "m8[D]":
-        data = data.astype("m8[s]")
-    zoned = zone is not None and data.dtype.kind == "M"
-    kind = pa.timestamp(np.datetime_data(data.dtype)[0], zone) if zoned else None
-    return pd.arrays.ArrowExtensionArray(pa.array(data, kind, mask=mask))
 
 
 def as_scalar(values: Values) -> Any:

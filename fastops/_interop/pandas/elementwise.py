@@ -1,6 +1,5 @@
 """Elementwise ops on pandas objects. Labels must match: nothing is aligned behind the caller."""
 
-import datetime
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,37 +7,23 @@ import numpy as np
 import pandas as pd
 from numpy import ndarray
 
-from fastops._core.containers import as_operand
 from fastops._core.op import PYTHON_SCALARS, Elementwise
-from fastops._dispatch import apply
+from fastops._interop.columnar.blocks import Block, Values, as_key
+from fastops._interop.columnar.elementwise import map_values, null_like, read_plain
 from fastops._interop.labelled import blame, check_fits
 from fastops._interop.pandas import columns
-from fastops._interop.pandas.columns import Block, Storage, Values, as_key
 from fastops._interop.pandas.labels import check_labels
 
 _ONE_DIMENSIONAL = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
-# The truth value that decides the result whatever NA stands for, as with pandas' `&` and `|`.
-_DECISIVE: dict[np.ufunc, bool] = {np.bitwise_and: False, np.bitwise_or: True}
 
 
 def _read(x: Any, name: str, shape: tuple[int, ...]) -> Values:
     """Any operand but a frame."""
     if type(x) in PYTHON_SCALARS or x is pd.NA or x is pd.NaT:
         return Values(x)
-    if isinstance(x, _ONE_DIMENSIONAL):
-        values = columns.read(x, name)
-    elif isinstance(x, datetime.datetime):
-        values = Values(np.asarray(pd.Timestamp(x).to_datetime64()), zone=x.tzinfo)
-    elif isinstance(x, datetime.date):
-        values = Values(np.array(x, "M8[D]"))
-    elif isinstance(x, datetime.timedelta):
-        values = Values(np.asarray(pd.Timedelta(x).to_timedelta64()))
-    elif isinstance(x, np.ma.MaskedArray):
-        values = Values(as_operand(x.data, name), np.ma.getmaskarray(x), Storage.NULLABLE)
-    else:
-        values = Values(as_operand(x, name))
-        if values.data.dtype == object and values.data.ndim == 1:  # such as timestamps, or NA
-            values = columns.read(pd.array(values.data.tolist()), name)
+    values = columns.read(x, name) if isinstance(x, _ONE_DIMENSIONAL) else read_plain(x, name)
+    if values.data.dtype == object and values.data.ndim == 1 and values.mask is None:
+        values = columns.read(pd.array(values.data.tolist()), name)  # such as timestamps, or NA
     check_fits(values.data, name, shape)
     return values
 
@@ -46,7 +31,7 @@ def _read(x: Any, name: str, shape: tuple[int, ...]) -> Values:
 def _typed(x: Values, other: Values) -> Values:
     """`NA` and `NaT` take their dtype from the other operand."""
     if x.data is pd.NA:
-        return Values(np.zeros((), other.data.dtype), np.True_, Storage.NULLABLE, other.zone)
+        return null_like(other)
     if x.data is pd.NaT:
         dtype = other.data.dtype
         return Values(np.array("NaT", dtype if dtype.kind in "mM" else "M8[s]"), zone=other.zone)
@@ -55,25 +40,8 @@ def _typed(x: Values, other: Values) -> Values:
 
 def _map(op: Elementwise, operands: list[Values]) -> Values:
     if len(operands) == 2:
-        x, y = operands = [_typed(*operands), _typed(*operands[::-1])]
-        if (x.zone is None) != (y.zone is None) and op.ufunc in (np.equal, np.not_equal):
-            raise TypeError(
-                f"{op.name} cannot compare dates in the time zone {x.zone or y.zone} with values "
-                "that have none: use tz_localize"
-            )
-    storage = max(x.storage for x in operands)
-    arrays = tuple(
-        x.data if x.mask is None else np.ma.MaskedArray(x.data, x.mask) for x in operands
-    )
-    (result,) = apply(op, arrays)
-    if type(result) is ndarray:
-        return Values(result, None, storage)
-    data, mask = result.data, result.mask
-    if data.dtype == bool and op.ufunc in _DECISIVE:
-        for x in operands:
-            decides = x.data == _DECISIVE[op.ufunc]
-            mask = mask & ~np.asarray(decides if x.mask is None else decides & ~x.mask)
-    return Values(data, mask, storage)
+        operands = [_typed(*operands), _typed(*operands[::-1])]
+    return map_values(op, operands)
 
 
 def map_columns(op: Elementwise, inputs: tuple[Any, ...]) -> Any:
@@ -138,5 +106,5 @@ def map_frames(op: Elementwise, inputs: tuple[Any, ...]) -> Any:
         try:
             blocks.append(Block(positions, _map(op, operands)))
         except (TypeError, ValueError) as error:
-            raise blame(columns.column_name(frame, positions), error) from None
+            raise blame(columns.describe_column(frame, positions[0]), error) from None
     return columns.as_frame(blocks, frame.index, frame.columns)

@@ -12,8 +12,8 @@ from fastops._core.containers import as_host_operand, as_labels, check_label_sha
 from fastops._core.op import Reduction
 from fastops._core.views import Labels
 from fastops._core.weights import aligned_weights
+from fastops._interop.columnar.blocks import Values
 from fastops._interop.pandas import columns
-from fastops._interop.pandas.columns import Values
 from fastops._interop.pandas.labels import check_labels, numbered_axes
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 from fastops._core.arguments import Axis, resolve_axes
 from fastops._core.lanes import Axes, Keys, Role
 from fastops._core.op import Reduction
+from fastops._interop.columnar.blocks import Block, Values
 from fastops._interop.pandas import columns
-from fastops._interop.pandas.columns import Block, Values
 
 _AXIS_NAMES = {"index": 0, "rows": 0, "columns": 1}
 

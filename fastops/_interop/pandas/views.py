@@ -11,9 +11,11 @@ import pandas as pd
 from pandas.api.typing import Resampler
 
 from fastops._core.containers import as_labels
-from fastops._core.lanes import Groups, Keys
+from fastops._core.lanes import Groups, Keys, Lanes
+from fastops._core.op import Reduction
 from fastops._core.views import View
 from fastops._cpu.grouping import Grouping
+from fastops._interop.pandas.reductions import reduce_column, reduce_frame
 from fastops._interop.views import ViewAdapter
 
 _LEFT_TO_PANDAS = ("", "object", "category")  # keys with these dtypes, whose labels it may change
@@ -66,14 +68,24 @@ def grouping_of(grouper: Any) -> Grouping:
     return _GROUPINGS[grouper]
 
 
-class _GroupBy(View):
+def values_in_groups(source: Any) -> Any:
+    return source._obj_with_exclusions
+
+
+def reduce_groups(op: Reduction, x: Any, lanes: Lanes) -> Any:
+    """Without attributes."""
+    reduce = reduce_frame if x.ndim == 2 else reduce_column
+    return reduce(op.replace(lanes=lanes), x, None, None)[0]
+
+
+class GroupByView(View):
     __slots__ = ("source",)
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Any, x: Any) -> None:
         _check_options(source)
         self.source, grouper = source, source._grouper
         grouping = _GROUPINGS[grouper] = _GROUPINGS.get(grouper) or _find_groups(source)
-        super().__init__(source._obj_with_exclusions, Groups((0,), grouping))
+        super().__init__(x, Groups((0,), grouping))
 
     def adapt(self, operand: Any, name: str) -> Any:
         sorter = self.source if isinstance(self.source, Resampler) else self.source.keys
@@ -96,7 +108,7 @@ class _GroupBy(View):
 
 class _Adapter(ViewAdapter):
     def open(self, x: Any) -> View:
-        return _GroupBy(x)
+        return GroupByView(x, values_in_groups(x))
 
 
 ADAPTER = _Adapter()

@@ -87,16 +87,20 @@ def _as_levels(index: Any) -> Any:
     return pd.MultiIndex.from_arrays([index])
 
 
-class _Windows(View):
+def values_in_windows(source: Any) -> Any:
+    _check_options(source)
+    x = source._selected_obj
+    if x.ndim == 2 and source.on is not None and not isinstance(source.on, pd.Index):
+        return x.drop(columns=[source.on], errors="ignore")
+    return x
+
+
+class WindowsView(View):
     __slots__ = ("source",)
     lanes: Windows
 
-    def __init__(self, source: Any) -> None:
-        _check_options(source)
-        self.source, x = source, source._selected_obj
-        if x.ndim == 2 and source.on is not None and not isinstance(source.on, pd.Index):
-            x = x.drop(columns=[source.on], errors="ignore")
-        grouper = getattr(source, "_grouper", None)
+    def __init__(self, source: Any, x: Any) -> None:
+        self.source, grouper = source, getattr(source, "_grouper", None)
         super().__init__(x, _lanes(source, len(x), grouper and grouping_of(grouper)))
 
     def _with_times(self, result: Any) -> Any:
@@ -132,12 +136,13 @@ class _Windows(View):
         result = self._with_times(result)
         if self.lanes.within is not None:
             return self._by_groups(result, self.lanes.within)
-        return result if self.source.step is None else result.iloc[:: self.source.step]
+        step = self.source.step
+        return result if step is None or (step and len(result) < 2) else result.iloc[::step]
 
 
 class _Adapter(ViewAdapter):
     def open(self, x: Any) -> View:
-        return _Windows(x)
+        return WindowsView(x, values_in_windows(x))
 
 
 ADAPTER = _Adapter()

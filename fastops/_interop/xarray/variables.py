@@ -20,6 +20,12 @@ LABELLED = (xr.DataArray, xr.Dataset, xr.Variable)
 QUANTILE = "quantile"
 
 
+def variables_of(x: Any) -> dict[Any, xr.Variable]:
+    if isinstance(x, xr.Dataset):
+        return {name: x.variables[name] for name in x.data_vars}
+    return {None: x.variable if isinstance(x, xr.DataArray) else x}
+
+
 def quantile_dims(op: Reduction) -> Dims:
     if op.q.ndim == 1:
         return (QUANTILE,)

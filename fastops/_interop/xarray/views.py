@@ -35,14 +35,14 @@ def _rebuilt(x: Any, change: Callable[[Any, xr.Variable], Any], gone: Any) -> An
     return data_array(change(x.name, x.variable).copy(deep=False), coords, x.name)
 
 
-class _GroupBy(View):
+class GroupByView(View):
     """All combinations of the keys are reduced along one dimension, which is then split."""
 
     __slots__ = ("groupers", "names")
     lanes: Groups
 
     def __init__(self, source: Any) -> None:
-        x, codes = source._original_obj, source.encoded.codes  # nothing public gives the object
+        x, codes = self.values_of(source), source.encoded.codes
         if not isinstance(codes.data, np.ndarray):
             raise TypeError("the labels of this groupby are lazy: compute them first")
         if not set(codes.dims) <= set(x.dims):
@@ -55,6 +55,10 @@ class _GroupBy(View):
         count = len(source.encoded.full_index)
         grouping = Grouping.of_numbers(codes.data, count, Keys((np.arange(count),), (_GROUP,)))
         super().__init__(x, Groups(codes.dims, grouping))
+
+    @staticmethod
+    def values_of(source: Any) -> Any:
+        return source._original_obj  # nothing public gives it
 
     def _split(self, _: Any, variable: xr.Variable) -> xr.Variable:
         sizes = {name: one.size for name, one in zip(self.names, self.groupers, strict=True)}
@@ -142,13 +146,13 @@ class _Coarsen(View):
         return result
 
 
-def _windows(source: Any) -> View:
+def windows_of(source: Any) -> Windows:
     shape = tuple(map(int, source.window))
     offsets = (
         -(n // 2 if center else n - 1) for n, center in zip(shape, source.center, strict=True)
     )
     window = Footprint(tuple(offsets), shape)
-    return View(source.obj, Windows(tuple(source.dim), window, int(source.min_periods)))
+    return Windows(tuple(source.dim), window, int(source.min_periods))
 
 
 class _Adapter(ViewAdapter):
@@ -159,8 +163,8 @@ class _Adapter(ViewAdapter):
                 "pass the array itself, with weights="
             )
         if isinstance(x, Rolling):
-            return _windows(x)
-        return _GroupBy(x) if isinstance(x, GroupBy) else _Coarsen(x)
+            return View(x.obj, windows_of(x))
+        return GroupByView(x) if isinstance(x, GroupBy) else _Coarsen(x)
 
 
 ADAPTER = _Adapter()

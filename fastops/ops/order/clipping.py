@@ -45,7 +45,7 @@ def _is_second(choice: Any, name: str, options: tuple[str, str]) -> bool:
 
 
 @Memo
-def _clipping_op(
+def clipping_op(
     name: str, lanes: tuple[Any, Any, Any, Any], nodata: Any, *options: Any
 ) -> OrderStatistic:
     sigma, lower, upper, maxiters, cenfunc, stdfunc, ddof = options
@@ -144,7 +144,7 @@ def sigma_clipped_stats(
 def _find_stats(x: Any, where: Any, *arguments: Any) -> Any:
     if is_compiling():
         return call_outside_graph(_find_stats, x, where, *arguments)
-    op = _clipping_op("sigma_clipped_stats", *arguments)
+    op = clipping_op("sigma_clipped_stats", *arguments)
     return ClippedStats(*map(unbox, apply(*op.with_operands(x, where))))
 
 
@@ -162,7 +162,7 @@ def _clip(x: Any, where: Any, return_bounds: Any, *arguments: Any) -> Any:
     if is_compiling():
         return call_outside_graph(_clip, x, where, return_bounds, *arguments)
     op, return_bounds = (
-        _clipping_op("sigma_clip", *arguments),
+        clipping_op("sigma_clip", *arguments),
         as_flag(return_bounds, "return_bounds"),
     )
     values, own_where, adapter = x, where, adapter_of(x)

@@ -70,4 +70,9 @@ def choose_keys(found: Keys, keys: Any) -> tuple[ndarray, Keys]:
     if len(set(wanted)) < len(wanted):
         raise ValueError("keys names a group twice")
     numbers = {key: number for number, key in enumerate(zip(*ours, strict=True))}
-    return np.array([numbers.get(key, -1) for key in wanted], np.intp), Keys(levels, found.names)
+    # The labels' own type may not hold the wanted ones, but dates need it for their time zone.
+    types = (
+        own if a.dtype.kind == "M" else None for a, own in zip(levels, found.types, strict=True)
+    )
+    chosen = np.array([numbers.get(key, -1) for key in wanted], np.intp)
+    return chosen, Keys(levels, found.names, tuple(types))

@@ -2,7 +2,8 @@
 #
 # 1. Survey the values that are kept: their count, extremes and median, and their sums or MAD.
 # 2. Work out the bounds. Unless nothing goes or the rounds are used up, keep fewer and repeat.
-# 3. Apply the last bounds to all values, which may take some back, and survey once more.
+# 3. Apply the last bounds to all values, which may take some back if the rule allows, and survey
+#    once more.
 #
 # A survey of a short lane costs less than this arithmetic would, so the loops here vectorise.
 #
@@ -121,6 +122,7 @@ cdef intp end_round(Clipping rule, Rounds* rounds, intp lanes) noexcept nogil:
     """Returns the number of lanes that are not done."""
     cdef int64_t is_settled, stops, takes_none_back, left = 0
     cdef int64_t has_sums = rule.by_mean or not rule.by_mad, gives_bounds = rule.gives_bounds
+    cdef int64_t takes_back = rule.takes_back
     cdef double low, high, kept_low, kept_high
     work_out_bounds(rule, rounds, lanes)
     for i in range(lanes):
@@ -132,8 +134,8 @@ cdef intp end_round(Clipping rule, Rounds* rounds, intp lanes) noexcept nogil:
         rounds.is_done[i] |= rounds.is_last[i] | (rounds.done_rounds[i] == 0)
         rounds.is_done[i] |= stops & (gives_bounds | (is_settled & takes_none_back & has_sums))
         rounds.is_last[i] |= stops
-        rounds.kept_low[i] = low if stops else max(low, kept_low)
-        rounds.kept_high[i] = high if stops else min(high, kept_high)
+        rounds.kept_low[i] = low if stops & takes_back else max(low, kept_low)
+        rounds.kept_high[i] = high if stops & takes_back else min(high, kept_high)
         left += 1 - rounds.is_done[i]
     return left
 

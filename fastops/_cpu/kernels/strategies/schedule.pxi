@@ -1,7 +1,7 @@
 # Chooses a strategy for a job, and shares its lanes among threads.
 #
 # Needs memory, limits, load/source, strategies/selector, strategies/short_lanes,
-# strategies/medium_lanes, strategies/long_lanes, clipping/sorted_lanes,
+# strategies/medium_lanes, strategies/sparse_lanes, strategies/long_lanes, clipping/sorted_lanes,
 # clipping/long_lanes, weights/weighted_lanes.
 
 cdef enum:
@@ -17,7 +17,7 @@ cdef double RESULT_SECONDS = 3e-9
 
 
 cdef enum Strategy:
-    SHORT, MEDIUM, LONG, WEIGHED
+    SHORT, MEDIUM, LONG, WEIGHED, SPARSE
 
 
 cdef Strategy choose_strategy(const Job* job) noexcept:
@@ -25,6 +25,8 @@ cdef Strategy choose_strategy(const Job* job) noexcept:
     cdef bint across = job.source.across or lanes_are_closer(&job.source)
     if job.weights != NULL:
         return WEIGHED
+    if job.sparsity.starts != NULL:
+        return SPARSE
     # Clipping sorts whole lanes, and up to thousands of keys the network beats quicksort.
     cdef intp sorts = 16 if job.formula.clips else min(job.q_count, 3)
     if length <= LIMITS.short_length * sorts and 2 * lanes >= WIDTH:
@@ -42,12 +44,17 @@ cdef Selector new_selector(Job* job, Strategy strategy, int team=0):
     cdef MediumLanes medium
     cdef LongLanes long
     cdef WeightedLanes weighted
+    cdef SparseLanes sparse
     cdef ClippedSortedLanes clipped
     cdef Selector selector
     if strategy == WEIGHED:
         weighted = WeightedLanes.__new__(WeightedLanes)
         weighted.allocate(job, max(team, 1))
         return weighted
+    if strategy == SPARSE:
+        sparse = SparseLanes.__new__(SparseLanes)
+        sparse.allocate(job)
+        return sparse
     if strategy == LONG:
         if job.formula.clips:
             long = ClippedLongLanes.__new__(ClippedLongLanes)
@@ -107,7 +114,8 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
     cdef intp items = lanes * length
     cdef Strategy strategy = choose_strategy(job)
     job.q_order = &only_q
-    if job.q_count > 1 and strategy != SHORT and not wants_full_sort(job):
+    cdef bint reads_sorted = strategy == SHORT or (strategy == MEDIUM and wants_full_sort(job))
+    if job.q_count > 1 and not reads_sorted:
         q_order = cnp.PyArray_ArgSort(cnp.PyArray_Ravel(qs, cnp.NPY_CORDER), 0, cnp.NPY_QUICKSORT)
         job.q_order = <intp*>cnp.PyArray_BYTES(q_order)
     job.budget = scratch_budget(items, &job.source.code)

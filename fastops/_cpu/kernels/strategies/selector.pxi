@@ -13,6 +13,7 @@ ctypedef struct Clipping:  # `Clipped` in fastops/_core/measures.py explains the
     bint by_mean
     bint by_mad
     double ddof
+    bint takes_back
     bint gives_bounds
 
 ctypedef struct Formula:  # the part of a call that can be prepared once
@@ -30,8 +31,15 @@ ctypedef struct Formula:  # the part of a call that can be prepared once
 cdef enum Failure:  # helpers cannot raise, so they leave one of these in the job
     NO_FAILURE, INTERRUPTED, INPUT_CHANGED, TIME_OVERFLOW, TOO_MANY_COUNTS
 
+ctypedef struct Sparsity:  # `SparseLanes` in fastops/_cpu/sparse.py explains the fields
+    const int64_t* starts  # NULL unless the source is sparse
+    intp length
+    intp stored
+    intp most_stored
+
 ctypedef struct Job:
     Source source
+    Sparsity sparsity
     const Reader* weights  # optional
     const Formula* formula
     const double* qs

@@ -1,5 +1,6 @@
 """Brings the columns of a frame to one dtype, for lanes or results that run across them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy import ndarray
 
 from fastops._core.dtypes import INT64, DType
 from fastops._core.markers import held_by, matches
-from fastops._interop.pandas.columns import Block, Storage, Values, column_name
+from fastops._interop.columnar.blocks import Block, Storage, Values
 
 
 def _sort_of(values: Values) -> tuple[str, str]:
@@ -58,13 +59,10 @@ def survives(values: Values, dtype: DType) -> bool:
         return False
 
 
-def row_dtype(frame: Any, blocks: list[Block], needs_digits: bool) -> DType:
+def row_dtype(blocks: list[Block], needs_digits: bool, describe: Callable[[int], str]) -> DType:
     """The dtype in which the values of different columns are compared."""
     if misfit := find_misfit(blocks):
-        first, other = (
-            f"{column_name(frame, block)} ({frame.dtypes.iloc[block.positions[0]]})"
-            for block in (blocks[0], misfit)
-        )
+        first, other = (describe(block.positions[0]) for block in (blocks[0], misfit))
         raise TypeError(
             f"{first} and {other} cannot share a lane: they must all be numbers, "
             "all durations, or all dates in one time zone"
@@ -75,8 +73,8 @@ def row_dtype(frame: Any, blocks: list[Block], needs_digits: bool) -> DType:
             for offset in () if survives(block.values, dtype) else range(len(block.positions)):
                 if not survives(block.values.cut((..., offset)), dtype):
                     raise ValueError(
-                        f"{column_name(frame, block.positions[offset:])} has values that {dtype}, "
-                        "the common dtype of the columns, cannot hold. Convert with astype first."
+                        f"{describe(block.positions[offset])} has values that {dtype}, the common "
+                        "dtype of the columns, cannot hold. Convert with astype or cast first."
                     )
     return dtype
 

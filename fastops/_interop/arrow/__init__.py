@@ -1,0 +1,1 @@
+"""polars and pyarrow, whose columns have nulls and names but no index."""

@@ -1,0 +1,1 @@
+"""Columns and frames, whichever library holds them: pandas, polars or Arrow."""

@@ -1,0 +1,132 @@
+"""Order statistics of columns and frames, without their labels."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fastops._core.dtypes import ordered_kind
+from fastops._core.lanes import Axes
+from fastops._core.methods import ALL_METHODS
+from fastops._core.op import Meta, Reduction
+from fastops._cpu.backend import CPU
+from fastops._interop.columnar import mixing, tables
+from fastops._interop.columnar.blocks import Block, Frame, Storage, Values, as_key, join_pieces
+from fastops._interop.labelled import blame, share_nodata
+
+_SLAB_BYTES = 1 << 22  # of rows copied from several blocks at a time
+
+Outputs = list[Values]  # one for each of the measure's
+
+
+def select(
+    op: Reduction, x: Values, marks_empty: bool = False, where: Any = None, weights: Any = None
+) -> Outputs:
+    marks_empty |= x.storage != Storage.NUMPY
+    outputs, is_empty = op.select(CPU, x.data, x.mask, marks_empty, where, weights)
+    if is_empty is not None and is_empty.shape != outputs[0].shape:
+        is_empty = np.broadcast_to(is_empty, outputs[0].shape)
+    zone = x.zone if outputs[0].dtype.kind == "M" else None
+    return [
+        Values(output, is_empty, x.storage, zone) if kind.may_miss else Values(output)
+        for output, kind in zip(outputs, op.measure.outputs, strict=True)
+    ]
+
+
+def _takes_tables(op: Reduction, shape: tuple[int, ...]) -> bool:
+    return bool(type(op.lanes) is Axes and op.lanes.axis and all(shape) and not op.operands[1:])
+
+
+def reduce_pieces(op: Reduction, pieces: list[Values], where: Any, weights: Any) -> Outputs:
+    """Of one column."""
+    shape = (sum([len(piece.data) for piece in pieces]),)
+    is_bare = len(pieces) == 1 and (pieces[0].mask is None or pieces[0].storage != Storage.ARROW)
+    if not is_bare and _takes_tables(op, shape):
+        return select(op, tables.as_table(pieces, shape, True))
+    return select(op, join_pieces(pieces), False, where, weights)
+
+
+def _of_columns(weights: Any, positions: Any) -> Any:
+    return weights[:, as_key(positions)] if weights.strides[1] else weights[:, :1]
+
+
+def _joined_blocks(frame: Frame, where: Any) -> Iterator[Block]:
+    """One at a time, with what `where` leaves out in their masks."""
+    absent = None if where is None else np.broadcast_to(~where, frame.shape)
+    for chunked in frame.blocks:
+        positions, values = block = chunked.joined()
+        if absent is not None:
+            own = absent[:, as_key(positions)]
+            mask = own if values.mask is None else own | values.mask
+            block = Block(positions, values._replace(mask=mask))
+        yield block
+
+
+def within_columns(
+    op: Reduction, frame: Frame, where: Any, weights: Any, marks_empty: bool = False
+) -> list[list[Block]]:
+    """The blocks of each output, for lanes that run down the columns."""
+    blocks: Iterable[Block]
+    if _takes_tables(op, frame.shape):
+        blocks = tables.by_columns(frame.blocks, frame.shape[0])
+        dtypes = [block.values.data.dtype for block in blocks]
+    else:
+        blocks, dtypes = _joined_blocks(frame, where), [block.dtype for block in frame.blocks]
+    outputs: list[list[Block]] = [[] for _ in op.measure.outputs]
+    for own, block in zip(share_nodata(op, dtypes), blocks, strict=True):
+        try:
+            marks = marks_empty and (own.statistic.nodata is not None or len(op.operands) > 1)
+            own_weights = None if weights is None else _of_columns(weights, block.positions)
+            results = select(own, block.values, marks, None, own_weights)
+        except (TypeError, ValueError) as error:
+            raise blame(frame.describe(block.positions[0]), error) from None
+        for output, result in zip(outputs, results, strict=True):
+            output.append(Block(block.positions, result))
+    return outputs
+
+
+def _by_slabs(
+    op: Reduction, shape: tuple[int, ...], slabs: Iterable[Values], weights: Any = None
+) -> Outputs:
+    """Unless there is only one slab of rows, each row must have lanes of its own."""
+    start, outputs = 0, list[Values]()
+    for slab in slabs:
+        own = None if weights is None else weights[start : start + slab.data.shape[0]]
+        results = select(op, slab, weights=own)
+        if slab.data.shape == shape:
+            return results
+        if not outputs:
+            whole = op.plan(Meta(shape, slab.data.dtype)).shape
+            for result in results:
+                mask = None if result.mask is None else np.empty(whole, bool)
+                outputs.append(result._replace(data=np.empty(whole, result.data.dtype), mask=mask))
+        place = (*[slice(None)] * op.q.ndim, slice(start, start := start + slab.data.shape[0]))
+        for output, result in zip(outputs, results, strict=True):
+            output.data[place] = result.data
+            if output.mask is not None:
+                output.mask[place] = result.mask
+    return outputs
+
+
+def across_columns(op: Reduction, frame: Frame, where: Any, weights: Any) -> Outputs:
+    """For lanes that run along the rows. Blocks that cannot share a table are copied."""
+    axes: Any = op.lanes.axis
+    if _takes_tables(op, frame.shape) and (slabs := tables.by_rows(frame.blocks, 0 in axes)):
+        return _by_slabs(op, frame.shape, slabs)
+    for chunked in frame.blocks:
+        if ordered_kind(chunked.dtype) is None:
+            raise TypeError(f"{op.name} cannot order {frame.describe(chunked.positions[0])}")
+    blocks = list(_joined_blocks(frame, where))
+    needs_digits = ALL_METHODS[op.measure.method].picks or op.measure.deviates
+    dtype = mixing.row_dtype(blocks, needs_digits, frame.describe)
+    nodata = None
+    if dtype.kind == "f" and any(block.values.data.dtype != dtype for block in blocks):
+        nodata, op = op.statistic.nodata, op.replace(nodata=None)
+    rows, width = frame.shape
+    step = max(_SLAB_BYTES // (width * dtype.itemsize), 256)
+    if axes != (1,) or rows <= step:
+        return select(op, mixing.join(blocks, dtype, ..., nodata), weights=weights)
+    parts = (slice(start, start + step) for start in range(0, rows, step))
+    return _by_slabs(
+        op, frame.shape, (mixing.join(blocks, dtype, part, nodata) for part in parts), weights
+    )
