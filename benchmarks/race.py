@@ -23,7 +23,7 @@ from benchmarks.timing import Contest, in_turn
 LIBRARIES = (
     "numpy", "bottleneck", "numbagg", "reducers", "fastpercentile", "torch", "polars", "scipy",
     "astropy", "xarray", "pandas", "dask", "duckdb", "flox", "opencv-python-headless", "diplib",
-    "scikit-learn",
+    "scikit-learn", "pyarrow",
 )  # fmt: skip
 DEFAULT_TABLES = ("median", "quantile", "groups", "rolling", "small", "triangles")
 Row = dict[str, Any]

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 import fastops
+from benchmarks import accelerated, columns, other_contests, robust, windows, workloads
 from benchmarks import groups as group_contests
-from benchmarks import other_contests, robust, windows, workloads
 from benchmarks.interfaces import own_call, rival_call
 from benchmarks.order_contests import against_itself, against_peers, check
 from benchmarks.timing import HEADLINE_ROUNDS, Contest
@@ -296,3 +296,22 @@ def container_overhead() -> Contests:
     yield from _containers(lambda name: name == "bare")
     for case in (Case((10,), None), COMPOSITE):
         yield against_itself(replace(case, interface="torch"), interface="numpy")
+
+
+@table
+def arrow_and_sparse() -> Contests:
+    """polars, Arrow and sparse matrices, against their own libraries"""
+    return columns.against_their_libraries()
+
+
+@table
+def accelerate() -> Contests:
+    """Unedited calls on a million items, with and without accelerate()"""
+    return accelerated.covered_calls(1_000_000)
+
+
+@table
+def accelerate_small() -> Contests:
+    """Unedited calls on 100 items, with and without accelerate()"""
+    yield from accelerated.covered_calls(100)
+    yield from accelerated.passed_on_calls()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from fastops._core.dtypes import native
 from fastops._core.methods import ALL_METHODS
 from fastops._numpy_conventions import ALL_NAN, NotCoveredError, Sample, prepare_call, run_call
 from fastops.ndimage import median_filter
@@ -39,7 +40,8 @@ def reduce_as_numpy(
         raise NotCoveredError("a method that picks values, in another byte order")
     result, empty_lanes = run_call(call, a, out)
     if empty_lanes is not None and empty_lanes.flat[0] and quantile and out is None:
-        result = result.astype(a.dtype)  # NumPy takes the dtype from the first lane's result
+        # NumPy takes the dtype from the first lane's result.
+        result = result.astype(a.dtype if call.op.q.ndim else native(a.dtype))
     return result, empty_lanes
 
 
@@ -117,7 +119,8 @@ def scipy_median_filter(
     input: Any, size: Any, footprint: Any, output: Any, mode: Any, cval: Any, origin: Any, axes: Any
 ) -> Any:
     x = np.asarray(input)
-    with_values(x if x.dtype.isnative else x.view(x.dtype.newbyteorder()), _FILTER_DTYPES)
+    is_swapped = x.ndim > 1 and not x.dtype.isnative  # in one dimension SciPy may refuse it
+    with_values(x.view(x.dtype.newbyteorder()) if is_swapped else x, _FILTER_DTYPES)
     if size is not None and footprint is not None:
         raise NotCoveredError("both size= and footprint=")
     if x.ndim == 1 and footprint is not None and not np.all(footprint):

@@ -208,13 +208,17 @@ def groups_quantile(
     return view.relabel(reduce_groups(op, _for_group_quantiles(view.x, interpolation), view.lanes))
 
 
+def _require_members(grouping: Any) -> None:
+    if not grouping.sizes.any():
+        raise NotCoveredError("no values in any group")
+
+
 def groups_transform(self: Any, func: Any) -> Any:
     if not isinstance(func, str) or func != "median":
         return NotImplemented
     view = _open_groups(self, False)
     assert isinstance(view.lanes, Groups)
-    if not view.lanes.grouping.count:
-        raise NotCoveredError("no groups")
+    _require_members(view.lanes.grouping)
     result = reduce_groups(_median_op(), view.x, view.lanes._replace(transform=True))
     return result.__finalize__(self.obj) if result.ndim == 2 else result
 
@@ -223,6 +227,13 @@ def _over_windows(source: Any, op: Reduction, numeric_only: Any) -> Any:
     """In float64, and with infinities missing."""
     x, storages = _numbers(values_in_windows(source), numeric_only)
     view = WindowsView(source, x)
+    if (groups := view.lanes.within) is not None:
+        _require_members(groups)
+        index = groups.keys.levels[0]  # pandas mishandles unused and missing categories here
+        levels = [index.get_level_values(at) for at in range(index.nlevels)]
+        has_gaps = not groups.sizes.all() or any(level.hasnans for level in levels)  # type: ignore[attr-defined]
+        if has_gaps and any(level.dtype == "category" for level in levels):
+            raise NotCoveredError("categorical keys with unused or missing labels")
     data = x.values if storages == {Storage.NUMPY} else x.to_numpy(FLOAT64, na_value=np.nan)
     if data.dtype.kind == "f" and (is_infinite := np.isinf(data)).any():
         data = np.where(is_infinite, np.nan, data)

@@ -36,13 +36,13 @@ def _uses(library: str) -> bool:
     return _is_installed(library) and xr.get_options()[f"use_{library}"]
 
 
-def _data(variable: Any) -> ndarray:
+def _data(variable: Any, is_reduced: bool = True) -> ndarray:
     """Dask calls NumPy on each chunk, and so gains without us."""
     if variable.dtype not in _DTYPES:
         raise NotCoveredError(f"dtype {variable.dtype}")
     if type(data := variable.data) is not ndarray:
         raise NotCoveredError(f"data of type {type(data).__module__}.{type(data).__name__}")
-    return with_values(data)  # type: ignore[no-any-return]
+    return with_values(data) if is_reduced else data  # type: ignore[no-any-return]
 
 
 def _variables(x: Any) -> dict[Any, xr.Variable]:
@@ -70,10 +70,8 @@ def _median_op(skipna: Any, widened: bool) -> Reduction:
 
 
 def median(self: Any, dim: Any, skipna: Any, keep_attrs: Any = None) -> Any:
-    variables = _variables(self)
-    for variable in variables.values():
-        if len(variables) == 1 or variable.ndim:
-            _data(variable)
+    for variable in _variables(self).values():
+        _data(variable, is_reduced=bool(variable.ndim))
     function = getattr(order, f"{_prefix(skipna)}median")
 
     def reduce(data: ndarray, axis: Any = None) -> Any:
@@ -127,7 +125,7 @@ def _over_groups(source: Any, op: Reduction, dim: Any, keeps: bool) -> Any:
     result.attrs = x.attrs if keeps else {}
     if not keeps and _uses("flox"):
         for name in result.coords.keys() - {grouper.name, *along}:
-            result.coords[name].attrs = {}
+            result.coords.variables[name].attrs = {}
     return result
 
 
