@@ -1,16 +1,19 @@
 """A case through each interface of fastops, and the rivals that are given the same container."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 import fastops
+from benchmarks.accelerated import SWITCH
 from benchmarks.peers import PEERS
 from benchmarks.timing import Call
 from benchmarks.workloads import Case
 
-INTERFACES = ("numpy", "fastops.numpy", "Tensor", "static", "xarray", "pandas", "torch", "dask")
+INTERFACES = (
+    "numpy", "fastops.numpy", "accelerate", "Tensor", "static", "xarray", "pandas", "torch", "dask"
+)  # fmt: skip
 
 
 def _contain(case: Case, x: np.ndarray) -> Any:
@@ -67,6 +70,10 @@ def own_call(case: Case, x: np.ndarray) -> Call:
         return lambda: executor.run(program, {"x": x}, fetches)[0]
     function = getattr(fastops.numpy if case.interface == "fastops.numpy" else fastops, case.op)
     data, options = _contain(case, x), _options(case)
+    if case.interface == "accelerate":
+        return SWITCH.around(partial(getattr(np, case.op), data, **options), True)
+    if case.marker == "where":
+        data, options["where"] = np.ma.getdata(x), ~np.ma.getmaskarray(x)
     if case.interface == "dask":
         import dask
 
@@ -118,4 +125,5 @@ def rival_names(case: Case) -> list[str]:
 def rival_call(name: str, case: Case, x: np.ndarray) -> Call | None:
     if name in _CONTAINER_RIVALS:
         return _CONTAINER_RIVALS[name](case, _contain(case, x))
-    return PEERS[name](case, x)
+    call = PEERS[name](case, x)
+    return SWITCH.around(call, False) if call and case.interface == "accelerate" else call

@@ -30,7 +30,7 @@ def with_nan(case: Case, x: np.ndarray) -> np.ndarray:
     """What a library that knows only NaN needs first. It is part of that library's time."""
     if case.marker == "nan":
         return x
-    gaps = np.ma.getmaskarray(x) if case.marker == "mask" else x == case.nodata
+    gaps = x == case.nodata if case.marker == "nodata" else np.ma.getmaskarray(x)
     blank = np.array("NaT", x.dtype) if x.dtype.kind in "mM" else np.float32(np.nan)
     return np.where(gaps, blank, np.asarray(x))
 

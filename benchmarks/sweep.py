@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import groups, other_contests, robust, windows
+from benchmarks import container_jobs, groups, other_contests, robust, windows
+from benchmarks.accelerated import SWITCH
 from benchmarks.interfaces import INTERFACES
 from benchmarks.order_contests import against_peers
 from benchmarks.timing import Contest
@@ -55,10 +56,10 @@ def _suits(case: Case) -> bool:
     is_plain = case.marker == "nan" and case.mode == "avg" and case.layout != "big-endian"
     is_float = case.dtype in ("float32", "float64")
     match case.interface:
-        case "fastops.numpy":
+        case "fastops.numpy" | "accelerate":
             return is_plain and case.op != "nanmad" and not (case.q and case.dtype == "bool")
         case "Tensor" | "static":
-            return case.marker != "mask"
+            return case.marker not in ("mask", "where")
         case "pandas":
             fits = len(case.shape) == 1 or (len(case.shape) == 2 and case.axis is not None)
             return is_plain and is_float and fits and case.op != "quantile"
@@ -77,7 +78,9 @@ def draw_order_case(rng: np.random.Generator, most_items: int) -> Case:
     case = Case(shape, axis, _pick(rng, DTYPES), op)
     lanes = case.size // math.prod(np.take(shape, range(len(shape)) if axis is None else axis).flat)
     count = max(1, min(count, most_items // lanes))  # the output must fit too
-    markers = ["nan"] * 4 + ["mask", "nodata"] * (case.dtype not in ("bool", "timedelta64[ns]"))
+    markers = ["nan"] * 5 + ["mask", "nodata", "where"] * (
+        case.dtype not in ("bool", "timedelta64[ns]")
+    )
     case = replace(
         case,
         q=tuple(rng.random(count).round(3).tolist()) if "quantile" in op else None,
@@ -88,8 +91,10 @@ def draw_order_case(rng: np.random.Generator, most_items: int) -> Case:
         in_blocks=bool(rng.random() < 0.3),
         marker=_pick(rng, markers),
     )
-    installed = [name for name in INTERFACES[4:] if find_spec(name)]
-    through = replace(case, interface=_pick(rng, [*INTERFACES[:4], *installed]))
+    if case.marker == "where" and case.mode == "min":  # an integer has no way to say "no value"
+        case = replace(case, mode="avg")
+    installed = [name for name in INTERFACES[5:] if find_spec(name)]
+    through = replace(case, interface=_pick(rng, [*INTERFACES[:5], *installed]))
     return through if _suits(through) else case
 
 
@@ -145,6 +150,30 @@ def draw_robust_case(rng: np.random.Generator, most_items: int) -> robust.Robust
     )
 
 
+def draw_container_job(rng: np.random.Generator, most_items: int) -> container_jobs.Job:
+    family = _pick(rng, [*container_jobs.LIBRARIES, "order", "groups", "windows"])
+    library = _pick(rng, container_jobs.LIBRARIES[family])
+    size = _log_uniform(rng, 1e5, max(1e5, most_items // (50 if family == "boxes" else 10)))
+    least = 30 if family == "boxes" else 1
+    columns = _log_uniform(rng, least, size / 100 if least > 1 or "x" in library else 50)
+    rows = size // columns
+    values = Case(
+        (rows, columns),
+        0,
+        _pick(rng, ["float32", "float64", "float64", "uint16", "int64"]),
+        pattern=_pick(rng, ("normal",) * 4 + PATTERNS),
+        missing=_pick(rng, [0, 0.01, 0.1, 0.1, 0.5, 0.9]),
+    )
+    if family == "windows" and library == "xarray":  # whose time for others grows with the window
+        values = replace(values, dtype=_pick(rng, ["float32", "float64"]))
+    extent = _log_uniform(rng, 2, 8 if family == "boxes" else min(rows / 2, 2000))
+    can_accelerate = library in ("pandas", "xarray") and family not in ("where", "weights")
+    is_accelerated = library in container_jobs.ONLY_ACCELERATED or (
+        can_accelerate and bool(rng.integers(2))
+    )
+    return container_jobs.Job(family, library, values, extent, is_accelerated)
+
+
 def draw_triangle(rng: np.random.Generator, most_items: int) -> Contest:
     size = _log_uniform(rng, 1e6, max(1e6, most_items // 2))
     short = _log_uniform(rng, 2, size**0.5) if rng.random() < 0.6 else int(size**0.5)
@@ -175,22 +204,29 @@ def draw(seed: int, cases: int, most_items: int) -> Iterator[tuple[str, Contest]
     for index in range(cases):
         rng = np.random.default_rng([seed, index])
         family = rng.random()
-        if family < 0.05:
+        if family < 0.03:
             yield "sweep: triangles", draw_triangle(rng, most_items)
-        elif family < 0.15:
+        elif family < 0.08:
             yield "sweep: elementwise", draw_elementwise(rng, most_items)
-        elif family < 0.3:
+        elif family < 0.18:
             yield "sweep: groups", groups.against_peers(draw_group_case(rng, most_items))
-        elif family < 0.42:
+        elif family < 0.28:
             yield "sweep: windows", windows.against_peers(draw_window_case(rng, most_items))
-        elif family < 0.46:
+        elif family < 0.32:
             yield "sweep: filters", windows.against_peers(draw_filter_case(rng, most_items))
-        elif family < 0.56:
+        elif family < 0.4:
             own = draw_robust_case(rng, most_items)
             yield (
                 f"sweep: {'weights' if own.is_weighted else 'clipping'}",
                 robust.against_peers(own),
             )
+        elif family < 0.6:
+            job = draw_container_job(rng, most_items)
+            yield (
+                f"sweep: {'accelerate' if job.is_accelerated else 'containers'}",
+                container_jobs.against_its_library(job),
+            )
         else:
             case = draw_order_case(rng, most_items)
             yield f"sweep: {'order' if case.size >= 100_000 else 'small'}", against_peers(case)
+        SWITCH.turn(False)

@@ -27,7 +27,7 @@ class Case:
     layout: str = "C"
     missing: float = 0.1
     in_blocks: bool = False
-    marker: str = "nan"  # or "nodata" or "mask"; integers with "nan" have nothing missing
+    marker: str = "nan"  # or "nodata", "mask" or "where"; integers with "nan" miss nothing
     interface: str = "numpy"
 
     @property
@@ -118,7 +118,7 @@ def make_array(case: Case, seed: int = 0) -> np.ndarray:
     elif case.marker == "nan" and array.dtype.kind not in "biu":
         array[gaps] = "NaT" if array.dtype.kind in "mM" else np.nan
     array = lay_out(array.reshape(case.shape), case.layout)
-    if case.marker == "mask":
+    if case.marker in ("mask", "where"):
         return np.ma.MaskedArray(array, lay_out(gaps.reshape(case.shape), case.layout))
     return array
 

@@ -115,6 +115,8 @@ def _over_groups(source: Any, op: Reduction, dim: Any, keeps: bool) -> Any:
         _data(variable)
         if along[0] not in variable.dims or name == grouper.name:
             raise NotCoveredError("a variable that the groups do not divide")
+    if not keeps and any(one.attrs for one in x.coords.variables.values()) and _uses("flox"):
+        raise NotCoveredError("keep_attrs=False, with coordinates that have attributes")
     view = GroupByView(source)
     view.x = x.copy(deep=False)
     for variable in variables_of(view.x).values():
@@ -123,9 +125,6 @@ def _over_groups(source: Any, op: Reduction, dim: Any, keeps: bool) -> Any:
     for name, variable in variables_of(result).items():
         variable.attrs = variables_of(x)[name].attrs if keeps else {}
     result.attrs = x.attrs if keeps else {}
-    if not keeps and _uses("flox"):
-        for name in result.coords.keys() - {grouper.name, *along}:
-            result.coords.variables[name].attrs = {}
     return result
 
 
