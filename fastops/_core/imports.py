@@ -1,23 +1,20 @@
 """Imports that wait until they are needed, so that `import fastops` loads nothing but NumPy."""
 
 import importlib
-import os
 import sys
 from collections.abc import Callable
 from importlib.util import find_spec
 from threading import RLock
 from typing import Any
 
-# A child of a fork would wait for ever for a module that another thread was importing.
-_importing = RLock()
-os.register_at_fork(
-    before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
-)
+# The scheduler holds this over a fork, whose child would wait for ever for a module that another
+# thread was importing.
+importing = RLock()
 
 
 def load(name: str) -> Any:
     """Every import that happens during a call goes through here."""
-    with _importing:
+    with importing:
         return importlib.import_module(name)
 
 

@@ -1,4 +1,4 @@
-"""What an x86 processor says that it has, and that the system has switched on."""
+"""What the processor says that it has, and that the system has switched on."""
 
 cdef extern from * nogil:
     """
@@ -13,16 +13,22 @@ cdef extern from * nogil:
     #define __get_cpuid_count(...) 0
     #define fastops_saved_registers() 0
     #endif
+    #ifdef __aarch64__
+    #define FASTOPS_IS_ARM64 1
+    #else
+    #define FASTOPS_IS_ARM64 0
+    #endif
     """
     int __get_cpuid_count(unsigned, unsigned, unsigned*, unsigned*, unsigned*, unsigned*)
     unsigned fastops_saved_registers()
+    const int IS_ARM64 "FASTOPS_IS_ARM64"
 
 cdef enum:
     OSXSAVE = 1 << 27
 
 
 def feature_words():
-    """The words of `cpuid` that hold features, and XCR0. All are 0 on other processors."""
+    """The words of x86's `cpuid` that hold features, and XCR0, which are 0 on other processors."""
     cdef unsigned basic[4]
     cdef unsigned structured[4]
     cdef unsigned extended[4]
@@ -34,6 +40,7 @@ def feature_words():
         "7.ebx": structured[1],
         "80000001.ecx": extended[2],
         "xcr0": fastops_saved_registers() if basic[2] & OSXSAVE else 0,
+        "arm64": IS_ARM64,
     }
 
 

@@ -13,11 +13,14 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.string cimport memset
 
-from fastops._cpu.system cimport Thread, join_thread, nap, now, start_thread
+from fastops._cpu.system cimport (
+    CAN_FORK, Thread, ThreadOutcome, join_thread, now, sleep, start_thread
+)
 
+import os
 import threading
-from os import register_at_fork
 
+from fastops._core.imports import importing
 from fastops._cpu.threads import get_num_threads
 
 cdef extern from "pythread.h" nogil:
@@ -40,6 +43,8 @@ cdef extern from * nogil:
     enum:
         __ATOMIC_RELAXED
     int __atomic_load_n(int*, int)
+    void __atomic_load(double*, double*, int)
+    void __atomic_store(double*, double*, int)
     Py_ssize_t add_size "FASTOPS_ADD"(Py_ssize_t*, Py_ssize_t)
     int add_int "FASTOPS_ADD"(int*, int)
     void* current_call "fastops_call"  # that this thread works on
@@ -48,6 +53,8 @@ cdef extern from * nogil:
 cdef enum:
     MAX_RANGES = 64
     MAX_HELPERS = 1023
+    STACK_BYTES = 1 << 20
+    NAP_MICROSECONDS = 100
 
 
 cdef class Timing:
@@ -79,7 +86,8 @@ ctypedef struct Board:  # all zeros is its first state
     int watching  # helpers that are awake and free, or about to be
     Helper* asleep
     int helper_count
-    double busy_until
+    int ending_lock  # held while the helpers end
+    double busy_until  # a guess that any caller may overwrite
 
 cdef Board board
 cdef Helper helpers[MAX_HELPERS]
@@ -92,13 +100,18 @@ cdef inline bint is_set(int* flag) noexcept nogil:
 
 # The calling thread
 
+cdef inline void expect_calls_until(double time) noexcept nogil:
+    __atomic_store(&board.busy_until, &time, __ATOMIC_RELAXED)
+
+
 cdef int threads_for(double seconds) except -1:
     """How many threads should share work that takes one about so long."""
     if seconds < 2 * TIMING.worth_joining:
         return 1
-    cdef double start = now()
-    cdef bint in_a_run = start < board.busy_until
-    board.busy_until = start + min(2 * seconds, 4 * TIMING.worth_waking) + TIMING.linger
+    cdef double start = now(), busy_until = 0
+    __atomic_load(&board.busy_until, &busy_until, __ATOMIC_RELAXED)
+    cdef bint in_a_run = start < busy_until
+    expect_calls_until(start + min(2 * seconds, 4 * TIMING.worth_waking) + TIMING.linger)
     cdef double useful = seconds / (TIMING.worth_joining if in_a_run else TIMING.worth_waking)
     return <int>max(1, min(useful, <int>get_num_threads()))
 
@@ -211,10 +224,10 @@ cdef void dismiss(Task task) noexcept nogil:
     while __atomic_load_n(&task.helping, __ATOMIC_ACQUIRE):
         if now() - start > TIMING.spin:
             should_stop()
-            nap()
+            sleep(NAP_MICROSECONDS)
         elif now() - start > TIMING.worth_waking:
             yield_processor()
-    board.busy_until = now() + TIMING.linger
+    expect_calls_until(now() + TIMING.linger)
 
 
 # The helpers
@@ -225,7 +238,7 @@ cdef bint start_helper() noexcept nogil:
     if helper.alarm == NULL:
         return False
     PyThread_acquire_lock(helper.alarm, WAIT_LOCK)
-    if not start_thread(&helper.thread, help_out, helper):
+    if not start_thread(&helper.thread, STACK_BYTES, help_out, helper):
         free_alarm(helper)
         return False
     board.helper_count += 1
@@ -237,7 +250,7 @@ cdef void free_alarm(Helper* helper) noexcept nogil:
     PyThread_free_lock(helper.alarm)
 
 
-cdef void* help_out(void* argument) noexcept nogil:
+cdef ThreadOutcome help_out(void* argument) noexcept nogil:
     """Join tasks as they come, and sleep when none has come for a while."""
     global is_helper
     cdef Helper* helper = <Helper*>argument
@@ -251,7 +264,7 @@ cdef void* help_out(void* argument) noexcept nogil:
         task = board.task
         if board.forks:
             release(&board.lock)
-            return NULL
+            return 0
         if task != NULL:
             worker = take_seat(<Task>task)
             release(&board.lock)
@@ -297,10 +310,11 @@ cdef void work_as_helper(Task task, int worker) noexcept nogil:
     add_int(&task.helping, -1)  # the task may be gone after this
 
 
-# Forks. These hold the GIL throughout, so only one runs at a time.
+# Forks
 
 def _end_helpers():
     """Each finishes its slice. The threads that called them do the rest."""
+    acquire(&board.ending_lock)
     acquire(&board.lock)
     add_int(&board.forks, 1)
     while board.asleep != NULL:
@@ -313,6 +327,7 @@ def _end_helpers():
     acquire(&board.lock)
     board.helper_count = board.watching = 0
     release(&board.lock)
+    release(&board.ending_lock)
 
 
 def _allow_helpers():
@@ -327,10 +342,18 @@ def _start_afresh():
     main_thread = PyThread_get_thread_ident()
 
 
-register_at_fork(
-    before=_end_helpers, after_in_parent=_allow_helpers, after_in_child=_start_afresh
-)
+if CAN_FORK:
+    os.register_at_fork(
+        before=importing.acquire, after_in_parent=importing.release,
+        after_in_child=importing.release,
+    )
+    os.register_at_fork(
+        before=_end_helpers, after_in_parent=_allow_helpers, after_in_child=_start_afresh
+    )
 
 
 def helper_count():
-    return board.helper_count
+    acquire(&board.lock)
+    cdef int count = board.helper_count
+    release(&board.lock)
+    return count

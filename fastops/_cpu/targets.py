@@ -28,7 +28,8 @@ _AVX2 = {
     "xcr0": (1, 2),  # the system saves the vector registers
 }
 _AVX512 = {"7.ebx": (16, 17, 28, 30, 31), "xcr0": (5, 6, 7)}  # F, DQ, CD, BW and VL
-_NEEDS = {"baseline": (), "avx2": (_AVX2,), "avx512": (_AVX2, _AVX512)}
+_NEON = {"arm64": (0,)}  # every 64-bit Arm processor has it
+_NEEDS = {"baseline": (), "neon": (_NEON,), "avx2": (_AVX2,), "avx512": (_AVX2, _AVX512)}
 
 
 def available_targets() -> list[str]:
@@ -62,11 +63,11 @@ def get_instruction_set() -> str:
     Returns
     -------
     str
-        ``"baseline"``, ``"avx2"`` or ``"avx512"``.
+        ``"baseline"``, ``"neon"``, ``"avx2"`` or ``"avx512"``.
 
     Examples
     --------
-    >>> fastops.get_instruction_set() in ("baseline", "avx2", "avx512")
+    >>> fastops.get_instruction_set() in ("baseline", "neon", "avx2", "avx512")
     True
     """
     return _target

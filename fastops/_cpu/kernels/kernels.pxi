@@ -25,7 +25,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_INCREF
 from libc.math cimport INFINITY, NAN, fabs, frexp, ilogb, ldexp, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 from libc.string cimport memcpy, memmove, memset
 
 from fastops._cpu.scheduler cimport Task, acquire, release, should_stop, threads_for

@@ -8,7 +8,7 @@ from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_INCREF
 from libc.math cimport fabs
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 from libc.string cimport memcmp, memcpy, memset
 
 from fastops._cpu.scheduler cimport Task, acquire, release, threads_for

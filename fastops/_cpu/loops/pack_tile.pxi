@@ -5,7 +5,7 @@ cdef inline void pack_items(
 ) noexcept nogil:
     if row_step == cols * col_step:
         pack(base, col_step, rows * cols, itemsize, tile)
-    elif cols < min(rows, 12) or (rows > 1 and 0 < labs(row_step) < CACHE_LINE < labs(col_step)):
+    elif cols < min(rows, 12) or (rows > 1 and 0 < llabs(row_step) < CACHE_LINE < llabs(col_step)):
         for col in range(cols):
             pack_run(
                 base + col * col_step, row_step, rows, itemsize, tile + col * itemsize,

@@ -155,7 +155,7 @@ cdef class Tiles(Task):
         for d in range(self.ndim):
             axis, slot = self.axes[d], d
             while model >= 0 and slot and (
-                labs(axis.steps[model]) < labs(self.axes[slot - 1].steps[model])
+                llabs(axis.steps[model]) < llabs(self.axes[slot - 1].steps[model])
             ):
                 self.axes[slot], places[slot] = self.axes[slot - 1], places[slot - 1]
                 slot -= 1
@@ -210,7 +210,7 @@ cdef class Tiles(Task):
         """If an input runs along another axis than the result, make that axis the rows."""
         for i in range(self.inputs):
             for d in range(1, self.ndim):
-                if 0 < labs(self.axes[d].steps[i]) < min(labs(self.axes[0].steps[i]), 17):
+                if 0 < llabs(self.axes[d].steps[i]) < min(llabs(self.axes[0].steps[i]), 17):
                     self.axes[1], self.axes[d] = self.axes[d], self.axes[1]
                     return True
         return False

@@ -52,13 +52,13 @@ cdef void choose_direction(Source* source) noexcept nogil:
 
 
 cdef inline bint has_close_runs(const Walk* walk) noexcept nogil:
-    return walk.axes[0].size >= LONG_RUN and 0 < labs(walk.axes[0].step) <= CACHE_LINE
+    return walk.axes[0].size >= LONG_RUN and 0 < llabs(walk.axes[0].step) <= CACHE_LINE
 
 
 cdef inline bint lanes_are_closer(const Source* source) noexcept nogil:
     """Whether neighbouring lanes lie closer in memory than neighbours within a lane."""
-    cdef intp between = labs(source.lanes.axes[0].step)
-    return source.lanes.size > 1 and between < labs(source.positions.axes[0].step)
+    cdef intp between = llabs(source.lanes.axes[0].step)
+    return source.lanes.size > 1 and between < llabs(source.positions.axes[0].step)
 
 
 cdef int describe_strided(
@@ -141,4 +141,4 @@ cdef inline void reverse_axis(Source* source, Axis* axis) noexcept:
 
 
 cdef inline size_t spacing(Axis axis) noexcept:
-    return <size_t>labs(axis.step) - 1  # a broadcast axis wraps around, to go outermost
+    return <size_t>llabs(axis.step) - 1  # a broadcast axis wraps around, to go outermost

@@ -1,4 +1,4 @@
-# The vector primitives on x86-64-v3. baseline.pxi says what each one does.
+# The vector primitives on x86-64-v3. baseline.pxi and vector_types.pxi say what each one does.
 # Tests of KEY_BYTES are constant, so each function compiles to one branch.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
@@ -91,20 +91,7 @@ cdef enum:
     TABLE_SLOTS = 8 - KEY_BYTES // 8 * 4
     TABLE_PARTS = 2 - KEY_BYTES // 4 % 2
 
-cdef uint8_t COMPRESS_ORDER[256][16]
-
-
-cdef void _fill_compress_order() noexcept:
-    cdef int chosen, part, filled
-    for chosen in range(1 << TABLE_SLOTS):
-        filled = 0
-        for part in range(TABLE_SLOTS * TABLE_PARTS):
-            if chosen >> (part // TABLE_PARTS) & 1:
-                COMPRESS_ORDER[chosen][filled] = part
-                filled += 1
-
-
-_fill_compress_order()
+include "compress_order.pxi"
 
 
 cdef inline void prefetch(const void* address) noexcept nogil:

@@ -1,4 +1,4 @@
-# The vector primitives on x86-64-v4. baseline.pxi says what each one does.
+# The vector primitives on x86-64-v4. baseline.pxi and vector_types.pxi say what each one does.
 # Tests of KEY_BYTES are constant, so each function compiles to one branch.
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t

@@ -85,7 +85,7 @@ cdef void place(
             source = batch + (first + row * patch.row_step + col * patch.col_step) * size
             corner = target.items + q * target.q_step + top.offset + left.offset
             outer, inner = down, along
-            if down.count > 1 and labs(down.target_step) < labs(along.target_step):
+            if down.count > 1 and llabs(down.target_step) < llabs(along.target_step):
                 outer, inner = along, down
             if size == 8:
                 copy_rectangle(source, corner, outer, inner, 8)

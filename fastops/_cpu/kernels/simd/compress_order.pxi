@@ -1,0 +1,17 @@
+# For each set of chosen slots, the shuffle that moves them to the front. The file that includes
+# this says how many slots a shuffle covers (TABLE_SLOTS), and how many parts each has (TABLE_PARTS).
+
+cdef uint8_t COMPRESS_ORDER[256][16]
+
+
+cdef void _fill_compress_order() noexcept:
+    cdef int chosen, part, filled
+    for chosen in range(1 << TABLE_SLOTS):
+        filled = 0
+        for part in range(TABLE_SLOTS * TABLE_PARTS):
+            if chosen >> (part // TABLE_PARTS) & 1:
+                COMPRESS_ORDER[chosen][filled] = part
+                filled += 1
+
+
+_fill_compress_order()
