@@ -12,7 +12,7 @@ from fastops._core.arguments import as_integer
 from fastops._core.containers import Adapter, as_host_array, as_host_operand
 from fastops._core.dtypes import DType, native
 from fastops._core.op import PYTHON_SCALARS, Meta, Op, Reduction
-from fastops._core.recording import RECORDER
+from fastops._core.recording import current_recorder, recording_into
 from fastops._methods import OpMethods
 from fastops.ops.storage import Constant, Size
 from fastops.places import as_place, backend_at
@@ -122,7 +122,7 @@ class Program:
 
         :meta private:
         """
-        if RECORDER.get() not in (None, self):
+        if current_recorder() not in (None, self):
             raise ValueError(f"{op.name} got a value from another program than the guarded one")
         if isinstance(op, Reduction):
             others = zip(op.operands[1:], inputs[1:], strict=True)
@@ -243,11 +243,8 @@ def program_guard(main: Program, startup: Program | None = None) -> Iterator[Non
     _check_program(main, "main")
     if startup is not None:
         _check_program(startup, "startup")
-    token = RECORDER.set(main)
-    try:
+    with recording_into(main):
         yield
-    finally:
-        RECORDER.reset(token)
 
 
 def data(name: str, shape: Sequence[int | None], dtype: DTypeLike = "float32") -> Value:
@@ -273,7 +270,7 @@ def data(name: str, shape: Sequence[int | None], dtype: DTypeLike = "float32") -
     ...     fastops.static.data("x", [None, 0], "int8")
     x: int8[?, 0]
     """
-    program = RECORDER.get()
+    program = current_recorder()
     if not isinstance(program, Program):
         raise RuntimeError(
             "static.data must be called inside `with static.program_guard(program):`"

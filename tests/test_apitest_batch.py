@@ -3,7 +3,6 @@
 import ctypes
 import faulthandler
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -18,6 +17,8 @@ from fastops.apitest.cli import main
 from fastops.apitest.logs import LogFolder
 from fastops.apitest.outcome import Outcome, Verdict
 
+ACCESS_VIOLATION = 0xC0000005
+
 
 def config(name):
     return f'paddle.nanmedian(Tensor([5, 8],"float32"), axis=1, name="{name}", )'
@@ -30,10 +31,14 @@ def run_sabotaged(parsed, checks, place):
     def select(self, *args):
         if fault == "crash":
             faulthandler.disable()
+            if os.name == "nt":
+                ctypes.windll.kernel32.TerminateProcess(ctypes.c_void_p(-1), ACCESS_VIOLATION)
+            import resource
+
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             signal.raise_signal(signal.SIGSEGV)
         if fault == "hang":
-            ctypes.PyDLL(None).sleep(60)  # in C, holding the GIL
+            sum(range(10**11))  # in C, holding the GIL
         (values, *indices), is_empty = real(*args)
         return (values + (fault == "wrong"), *indices), is_empty
 
@@ -79,7 +84,7 @@ def test_each_fault_costs_one_case_and_stays_in_the_checkpoint(apitest, tmp_path
     status, lines = apitest(["# a comment", *configs], *flags)
     assert status == 1
     assert tags(lines) == ["accuracy error", "crash", "timeout", "parse error", "Pass"]
-    assert f"signal {signal.SIGSEGV.value}" in lines[1]
+    assert ("status 0xC0000005" if os.name == "nt" else f"signal {signal.SIGSEGV.value}") in lines[1]
     assert "configs.txt, line 5: " in lines[3]
     assert lines[-1].endswith("4 failed (accuracy error: 1, parse error: 1, timeout: 1, crash: 1)")
 

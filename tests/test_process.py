@@ -208,8 +208,11 @@ def test_indices_beyond_2_to_the_31():
 
 def test_threads_with_the_smallest_stack():
     code = """
-        import threading
-        threading.stack_size(32768)
+        import contextlib, threading
+        for size in range(32768, 1 << 20, 4096):  # the least depends on the system and the Python
+            with contextlib.suppress(ValueError):
+                threading.stack_size(size)
+                break
         x = np.arange(40_000, dtype="f4")
         y = x.astype("i4")
         run = lambda: print(fastops.equal(x[::2], y[::2]).all(), fastops.median(x[::3]))

@@ -1,17 +1,18 @@
 """Windows of pandas, xarray and Dask, against those libraries and against plain arrays."""
 
 import awkward
-import dask.array as da
 import numpy as np
-import pandas as pd
 import pytest
-import xarray as xr
 from awkward import pick
-from dask.callbacks import Callback
 from numpy.testing import assert_array_equal
 
 import fastops
 from fastops import grouped, hampel, nanmedian, nanquantile, rolling
+
+da = pytest.importorskip("dask.array")
+pd = pytest.importorskip("pandas")
+xr = pytest.importorskip("xarray")
+Callback = pytest.importorskip("dask.callbacks").Callback
 
 needs_pandas_3 = pytest.mark.skipif(pd.__version__ < "3", reason="pandas' own views need pandas 3")
 CLOSED = (None, "right", "left", "both", "neither")

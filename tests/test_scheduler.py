@@ -1,6 +1,8 @@
 """The helper threads: forks, signals, exit, and how many there are."""
 
+import os
 import sys
+import sysconfig
 
 import pytest
 from processes import run_python
@@ -8,8 +10,10 @@ from processes import run_python
 from fastops._cpu import quota, targets
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+on_posix = pytest.mark.skipif(os.name != "posix", reason="needs forks or interval timers")
 
 
+@on_posix
 def test_fork_and_exit():
     code = """
         import atexit
@@ -29,13 +33,13 @@ def test_fork_and_exit():
 @pytest.mark.parametrize("count", ["1", "3"])
 def test_ctrl_c_stops_calls_that_would_take_hours(count):
     code = """
-        import signal
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        import signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         values = np.random.default_rng(0).integers(0, 9, 1 << 20).astype("f4")
         for shape, axis in [((1 << 22, 1 << 20), None), ((1 << 22, 1 << 20), 1),
                             ((1 << 22, 1 << 20), 0), ((1 << 27, 500), 1)]:
-            signal.setitimer(signal.ITIMER_REAL, 0.05)
             try:
+                threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
                 fastops.nanmedian(np.broadcast_to(values[: shape[1]], shape), axis)
             except KeyboardInterrupt:
                 print(fastops.median(values), end=" ")
@@ -43,6 +47,7 @@ def test_ctrl_c_stops_calls_that_would_take_hours(count):
     assert run_python(code, FASTOPS_NUM_THREADS=count) == "4.0 4.0 4.0 4.0"
 
 
+@on_posix
 @pytest.mark.parametrize("first", ["x", "np.ma.array(x)"])
 def test_a_fork_during_the_first_call_of_another_thread(first):
     code = f"""
@@ -88,6 +93,7 @@ def test_no_helper_is_alive_at_a_fork():
     assert run_python(code, FASTOPS_NUM_THREADS="3", OPENBLAS_NUM_THREADS="1") == "{1}"
 
 
+@on_posix
 @pytest.mark.parametrize("handler", ["signal.default_int_handler", "call_again"])
 def test_signals_at_any_moment_leave_the_helpers_working(handler):
     code = f"""
@@ -114,6 +120,7 @@ def test_signals_at_any_moment_leave_the_helpers_working(handler):
     assert run_python(code, FASTOPS_NUM_THREADS="3") == "200000.0"
 
 
+@on_posix
 def test_ctrl_c_stops_a_sort():
     """The handler sees how often it runs: a sort in one piece would let it run only at the end."""
     code = """
@@ -209,7 +216,7 @@ def test_a_containers_quota(tmp_path, monkeypatch, membership, files, count):
     assert quota.usable_cpus() == count
 
 
-@on_linux
+@pytest.mark.skipif(sysconfig.get_platform() != "linux-x86_64", reason="reads the flags of x86")
 def test_instruction_sets_are_those_that_the_system_reports(monkeypatch):
     with open("/proc/cpuinfo") as file:
         flags = set(file.read().split())

@@ -1,16 +1,17 @@
 """Weights and sigma clipping in each container, against the same call on plain arrays."""
 
-import dask
-import dask.array as da
 import numpy as np
-import pandas as pd
 import pytest
-import xarray as xr
-from dask.callbacks import Callback
 from numpy.testing import assert_array_equal
 
 import fastops
 from fastops import grouped, nanmedian, nanquantile, sigma_clip, sigma_clipped_stats
+
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
+pd = pytest.importorskip("pandas")
+xr = pytest.importorskip("xarray")
+Callback = pytest.importorskip("dask.callbacks").Callback
 
 
 @pytest.fixture

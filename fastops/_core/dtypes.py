@@ -14,8 +14,8 @@ DType = np.dtype[Any]
 BOOL = np.dtype(np.bool_)
 INT64 = np.dtype(np.int64)
 FLOAT64 = np.dtype(np.float64)
-# NumPy keeps C's long apart from an equal long long or, on Windows, an equal int.
-_TWIN_INTEGERS = {char for char in "iIlLqQ" if np.dtype(np.dtype(char).str).char != char}
+# C types that NumPy keeps apart from an equal one: long long on Linux, long double on Windows.
+_TWINS = {char for char in "iIlLqQgG" if np.dtype(np.dtype(char).str).char != char}
 
 
 class Kind(IntEnum):
@@ -26,7 +26,7 @@ class Kind(IntEnum):
 
 def native(dtype: DType) -> DType:
     """The one form of dtypes that compare equal, so that a cache cannot pass on one's oddities."""
-    if dtype.char in _TWIN_INTEGERS:
+    if dtype.char in _TWINS:
         return np.dtype(dtype.str[1:])
     if dtype.isbuiltin != 1 and dtype.kind in "biufcmM" and dtype.type.__module__ == "numpy":
         return np.dtype(dtype.str[1:])  # without metadata or fields

@@ -83,7 +83,7 @@ class LogFolder:
             if outcome in self._foreign:
                 continue
             if configs := [r.config for r in self._latest.values() if r.outcome == outcome.value]:
-                path.write_text("\n".join(configs) + "\n", "utf-8", "backslashreplace")
+                path.write_text("\n".join(configs) + "\n", "utf-8", "backslashreplace", "\n")
             else:
                 path.unlink(missing_ok=True)
 
@@ -93,5 +93,5 @@ def _as_written(config: str) -> str:
 
 
 def _append(path: Path, line: str) -> None:
-    with path.open("a", encoding="utf-8", errors="backslashreplace") as file:
+    with path.open("a", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         file.write(line + "\n")

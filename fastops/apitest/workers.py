@@ -40,9 +40,7 @@ class Worker:
         except TimeoutError as error:
             return Verdict(Outcome.TIMEOUT, f"no result after {error.args[1]:g} s")
         except ProcessExpired as error:
-            code = error.exitcode
-            cause = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"status {code}"
-            return Verdict(Outcome.CRASH, f"the worker died with {cause}")
+            return Verdict(Outcome.CRASH, f"the worker died with {_describe_exit(error.exitcode)}")
         except (BrokenProcessPool, SystemExit) as error:
             self.close()
             return Verdict(Outcome.CRASH, f"the worker died: {describe(error)}")
@@ -55,6 +53,12 @@ class Worker:
             self._pool.stop()  # type: ignore[no-untyped-call]
             self._pool.join()
             self._pool = None
+
+
+def _describe_exit(code: int) -> str:
+    if code < 0:
+        return f"signal {-code}, {signal.strsignal(-code)}"
+    return f"status {code}" if code < 256 else f"status 0x{code:X}"  # as Windows lists its faults
 
 
 def why_unusable(place: Place) -> str:

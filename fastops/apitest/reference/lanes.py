@@ -8,6 +8,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy import ndarray
 
+from fastops.apitest.reference.arithmetic import interpolate, midpoint
+
 Place = Callable[[ndarray, ndarray], ndarray]
 
 
@@ -55,22 +57,15 @@ class Quantiles:
         self.lower, self.upper = (self.sorted[self.lanes, rank] for rank in self.ranks)
 
     def interpolated(self) -> ndarray:
-        """In extended precision. A midpoint is exact, or rounded once to float64."""
-        a, b = self.lower.astype(np.longdouble), self.upper.astype(np.longdouble)
-        values = np.where(self.weight == 0.5, self._midpoints(), a + (b - a) * self.weight)
-        return np.where(a == b, a, np.where(np.isinf(a) | np.isinf(b), a + b, values))
-
-    def _midpoints(self) -> ndarray:
-        if self.lower.dtype.kind == "f":
-            a, b = self.lower.astype(float), self.upper.astype(float)
-            return np.asarray(np.where(np.isinf(a + b), a / 2 + b / 2, (a + b) / 2))
-        # The sums of the high halves and of the low halves are both exact.
-        wide = f"{self.lower.dtype.kind}8"
-        (a_high, a_low), (b_high, b_low) = (
-            np.divmod(side.astype(wide), 1 << 32) for side in (self.lower, self.upper)
+        """In float64, rounded once."""
+        a, b = self.lower.astype(float), self.upper.astype(float)
+        values = np.where(
+            self.weight == 0.5,
+            midpoint(self.lower, self.upper),
+            interpolate(self.lower, self.upper, self.weight),
         )
-        midpoints: ndarray = (a_high + b_high) * 2.0**31 + (a_low + b_low) / 2
-        return midpoints
+        values = np.where(np.isinf(a) | np.isinf(b), a + b, values)
+        return np.where(self.lower == self.upper, a, values)
 
     def gradient(self, upstream: ndarray) -> ndarray:
         """Each neighbour's weight is shared by the run of sorted floats that equal it."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from fastops.apitest.reference.arithmetic import offsets_from_midpoint
 from fastops.apitest.reference.call import (
     Call,
     DType,
@@ -245,12 +246,11 @@ def _nanmad(
     def both_medians() -> tuple[Quantiles, ndarray, Quantiles]:
         centre = Quantiles(lanes.rows, lanes.present, HALF, "linear")
         if lanes.is_float:  # each step rounds to the dtype, which decides the ties
-            middle = centre.interpolated().astype(float).astype(dtype).T
+            middle = centre.interpolated().astype(dtype).T
             items = lanes.rows.astype(dtype)
             offsets = np.where(items == middle, 0, (items - middle).astype(float))
         else:  # exact differences first, so that large integers lose no digits
-            items = lanes.rows.astype(np.longdouble)
-            offsets = (((items - centre.lower.T) + (items - centre.upper.T)) / 2).astype(float)
+            offsets = offsets_from_midpoint(lanes.rows, centre.lower.T, centre.upper.T)
         present = lanes.present & ~np.isnan(offsets)
         return centre, offsets, Quantiles(np.abs(offsets), present, HALF, "linear")
 
