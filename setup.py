@@ -41,7 +41,8 @@ MACROS = [
     ("CYTHON_INLINE", "inline __attribute__((always_inline))"),
 ]
 LINK_FLAGS = []
-if sanitizers := os.environ.get("FASTOPS_SANITIZE"):
+if sanitize := os.environ.get("FASTOPS_SANITIZE"):
+    sanitizers = "thread" if sanitize == "thread" else "address,undefined"
     LINK_FLAGS = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
     FLAGS += [*LINK_FLAGS, "-O1", "-g1", "-fno-wrapv"]
     if "address" in sanitizers:
@@ -119,7 +120,7 @@ class BuildWithZig(build_ext):
         for path in (built, final):
             path.parent.mkdir(parents=True, exist_ok=True)
         command = [sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu"]
-        command += ["-shared", "-s", "-fwrapv", "-DNDEBUG", "-DMS_WIN64"]
+        command += ["-shared", "-s", "-fwrapv", "-DNDEBUG", "-DMS_WIN64="]
         # Zig spells the names of processors with underscores.
         command += [flag.replace("x86-64-", "x86_64_") for flag in ext.extra_compile_args]
         command += [f"-D{name}={value}" for name, value in macros]

@@ -23,23 +23,36 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: | # the last is the default
+            3.12
+            3.11
+      - uses: mamba-org/setup-micromamba@v3
+        with:
+          init-shell: none
       - run: .ci/run
       - uses: actions/upload-pages-artifact@v3
         with:
           path: docs/_build/html
 
-  wheels:
-    runs-on: ubuntu-24.04
-    timeout-minutes: 60
+  wheels: # pyproject.toml says which Pythons, and which tests each wheel must pass
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: pipx run "cibuildwheel>=3,<4" --output-dir dist
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: python -m pip install "cibuildwheel>=4,<5"
+      - run: python -m cibuildwheel --output-dir dist
       - uses: actions/upload-artifact@v4
         with:
-          name: wheels
+          name: wheels-${{ matrix.os }}
           path: dist/*.whl
 
   publish:

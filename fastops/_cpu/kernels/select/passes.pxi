@@ -33,9 +33,12 @@ cdef inline void pad_run(key_t* keys, intp count) noexcept nogil:
 
 cdef inline intp count_equal(const key_t* keys, intp count, key_t wanted) noexcept nogil:
     cdef intp total = -padding(count) if wanted == KEY_MAX else 0
+    cdef subtotal found
     for _ in range(strides(count)):
+        found = empty_subtotal()
         for part in range(UNROLL):
-            total += count_flags(equal(load(keys + part * WIDTH), splat(wanted)))
+            found = add_flags(found, equal(load(keys + part * WIDTH), splat(wanted)))
+        total += count_of(found)
         keys += STRIDE
     return total
 
@@ -70,17 +73,22 @@ cdef inline Tally filter_range(
     cdef vec v[UNROLL]
     cdef vec upcoming[UNROLL]
     cdef flags inside
+    cdef subtotal lower, counted
     load_stride(keys, upcoming)
     for _ in range(strides(count)):
         keys += STRIDE
         advance(keys, v, upcoming)
+        lower = counted = empty_subtotal()
         for part in range(UNROLL):
             inside = within(v[part], splat(low), splat(high))
-            tally.below += count_flags(less(v[part], splat(low)))
+            lower = add_flags(lower, less(v[part], splat(low)))
             if keep:
                 end = store_chosen(end, inside, v[part])
             else:
-                tally.inside += count_flags(inside)
+                counted = add_flags(counted, inside)
+        tally.below += count_of(lower)
+        if not keep:
+            tally.inside += count_of(counted)
     if keep:
         tally.inside = end - kept
     if high == KEY_MAX:

@@ -7,8 +7,16 @@ include "vector_types.pxi"
 
 cdef extern from "arm_neon.h" nogil:
     # To Cython they are numbers, so that a cast can reinterpret one as another.
-    ctypedef long uint8x8_t, uint16x4_t, uint32x2_t
-    ctypedef long uint8x16_t, uint16x8_t, uint32x4_t, uint64x2_t, int16x8_t, int32x4_t, int64x2_t
+    ctypedef long uint8x8_t
+    ctypedef long uint16x4_t
+    ctypedef long uint32x2_t
+    ctypedef long uint8x16_t
+    ctypedef long uint16x8_t
+    ctypedef long uint32x4_t
+    ctypedef long uint64x2_t
+    ctypedef long int16x8_t
+    ctypedef long int32x4_t
+    ctypedef long int64x2_t
 
     uint8x8_t vld1_u8(const uint8_t*)
     uint8x16_t vcombine_u8(uint8x8_t, uint8x8_t)
@@ -22,17 +30,22 @@ cdef extern from "arm_neon.h" nogil:
     uint16x8_t vmovl_u8(uint8x8_t)
     int16x8_t vminq_s16(int16x8_t, int16x8_t)
     int16x8_t vmaxq_s16(int16x8_t, int16x8_t)
+    uint16x8_t vcleq_u16(uint16x8_t, uint16x8_t)
     int16_t vaddvq_s16(int16x8_t)
 
     int32x4_t vdupq_n_s32(int32_t)
     uint32x4_t vmovl_u16(uint16x4_t)
     int32x4_t vminq_s32(int32x4_t, int32x4_t)
     int32x4_t vmaxq_s32(int32x4_t, int32x4_t)
+    uint32x4_t vcleq_u32(uint32x4_t, uint32x4_t)
     int32_t vaddvq_s32(int32x4_t)
 
     int64x2_t vdupq_n_s64(int64_t)
     uint64x2_t vmovl_u32(uint32x2_t)
+    uint64x2_t vcleq_u64(uint64x2_t, uint64x2_t)
     int64_t vaddvq_s64(int64x2_t)
+
+ctypedef vec subtotal  # a count in each slot, since a sum across the slots is slow
 
 cdef enum:
     # There is no compress instruction, so a table gives the shuffle of bytes.
@@ -108,11 +121,28 @@ cdef inline vec larger(vec a, vec b, vec smaller) noexcept nogil:
 
 
 cdef inline flags within(vec v, vec low, vec high) noexcept nogil:
-    return invert(<flags>_unsigned_less(<unsigned_vec>vsub(high, low), <unsigned_vec>vsub(v, low)))
+    cdef vec offset = vsub(v, low), span = vsub(high, low)
+    if KEY_BYTES == 2:
+        return <flags>vcleq_u16(<uint16x8_t>offset, <uint16x8_t>span)
+    if KEY_BYTES == 4:
+        return <flags>vcleq_u32(<uint32x4_t>offset, <uint32x4_t>span)
+    return <flags>vcleq_u64(<uint64x2_t>offset, <uint64x2_t>span)
 
 
 cdef inline int count_flags(flags chosen) noexcept nogil:
     return -_add_slots(chosen)
+
+
+cdef inline subtotal empty_subtotal() noexcept nogil:
+    return splat(0)
+
+
+cdef inline subtotal add_flags(subtotal so_far, flags chosen) noexcept nogil:
+    return vsub(so_far, chosen)
+
+
+cdef inline Py_ssize_t count_of(subtotal so_far) noexcept nogil:
+    return <ukey_t>_add_slots(so_far)
 
 
 cdef inline vec where(flags chosen, vec a, vec b) noexcept nogil:

@@ -13,7 +13,6 @@ cdef extern from * nogil:
     ctypedef long vec "FASTOPS_VECTOR(FASTOPS_KEY)"
     ctypedef long unsigned_vec "FASTOPS_VECTOR(FASTOPS_UKEY)"
     vec _less "FASTOPS_LESS"(vec, vec)
-    unsigned_vec _unsigned_less "FASTOPS_LESS"(unsigned_vec, unsigned_vec)
     vec _equal "FASTOPS_EQUAL"(vec, vec)
     void __builtin_prefetch(const void*)
     int __builtin_popcountll(uint64_t)
