@@ -119,14 +119,17 @@ class BuildWithZig(build_ext):
         built = Path(self.build_temp, final.name)  # the linker leaves other files beside it
         for path in (built, final):
             path.parent.mkdir(parents=True, exist_ok=True)
-        command = [sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu"]
-        command += ["-shared", "-s", "-fwrapv", "-DNDEBUG", "-DMS_WIN64="]
         # Zig spells the names of processors with underscores.
-        command += [flag.replace("x86-64-", "x86_64_") for flag in ext.extra_compile_args]
-        command += [f"-D{name}={value}" for name, value in macros]
-        command += [f"-I{folder}" for folder in ext.include_dirs + self.include_dirs]
-        command += [*ext.sources, str(Path(sys.base_prefix, "libs", f"{python}.lib"))]
-        subprocess.run([*command, "-o", str(built)], check=True)
+        flags = [flag.replace("x86-64-", "x86_64_") for flag in ext.extra_compile_args]
+        flags += ["-fwrapv", "-DNDEBUG", "-DMS_WIN64="]
+        flags += [f"-D{name}={value}" for name, value in macros]
+        flags += [f"-I{folder}" for folder in ext.include_dirs + self.include_dirs]
+        compiled = built.with_suffix(".obj")
+        library = Path(sys.base_prefix, "libs", f"{python}.lib")
+        zig = [sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu"]
+        subprocess.run([*zig, *flags, "-c", *ext.sources, "-o", compiled], check=True)
+        # Apart from those flags, or Zig would build its C runtime again for each instruction set.
+        subprocess.run([*zig, "-O2", "-shared", "-s", compiled, library, "-o", built], check=True)
         built.replace(final)
 
 

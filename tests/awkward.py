@@ -139,3 +139,8 @@ def quantiles(rng, count=None):
     count = pick(rng, [1, 2, 3, 3, 5, 10, 11, 25]) if count is None else count
     common = rng.choice([0, 1e-300, 0.001, 0.1, 0.25, 0.5, 0.5001, 0.75, 0.9, 1 - 2**-53, 1], count)
     return np.where(rng.random(count) < 0.5, common, rng.random(count))
+
+
+def type_of(result):
+    """On Windows NumPy has two equal types for 32-bit integers, and gives either."""
+    return np.dtype(result.dtype.str).type if isinstance(result, np.integer) else type(result)

@@ -84,7 +84,9 @@ def test_each_fault_costs_one_case_and_stays_in_the_checkpoint(apitest, tmp_path
     status, lines = apitest(["# a comment", *configs], *flags)
     assert status == 1
     assert tags(lines) == ["accuracy error", "crash", "timeout", "parse error", "Pass"]
-    assert ("status 0xC0000005" if os.name == "nt" else f"signal {signal.SIGSEGV.value}") in lines[1]
+    assert ("status 0xC0000005" if os.name == "nt" else f"signal {signal.SIGSEGV.value}") in lines[
+        1
+    ]
     assert "configs.txt, line 5: " in lines[3]
     assert lines[-1].endswith("4 failed (accuracy error: 1, parse error: 1, timeout: 1, crash: 1)")
 

@@ -96,7 +96,7 @@ def test_nodata_that_the_dtype_cannot_hold(dtype, nodata):
         (["1", "2"], TypeError, "text"),
         (np.array(["1"], np.dtypes.StringDType()), TypeError, "text"),
         ([1j], TypeError, "dtype complex128"),
-        (np.ones(2, np.longdouble), TypeError, "cannot order"),
+        (np.ones(2, np.clongdouble), TypeError, "cannot order"),
         ([1, None], TypeError, "dtype object"),
         (iter([1, 2]), TypeError, "dtype object"),
         ([[1, 2], [3]], ValueError, "x is ragged"),

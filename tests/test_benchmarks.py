@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 IMPORT_EVERY_MODULE = """
 import importlib, pkgutil, sys
 
@@ -13,6 +15,7 @@ for module in pkgutil.walk_packages(["benchmarks"], "benchmarks."):
 
 
 def test_asv_can_import_the_benchmarks_without_the_large_peers():
+    pytest.importorskip("xarray")
     absent = [
         "astropy",
         "cupy",

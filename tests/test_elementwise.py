@@ -47,7 +47,7 @@ def assert_like_numpy(name, *inputs):
                 getattr(fastops, name)(*inputs)
             return
         got = getattr(fastops, name)(*inputs)
-    assert type(got) is type(want)
+    assert awkward.type_of(got) is awkward.type_of(want)
     assert (got.shape, got.dtype) == (want.shape, want.dtype)
     if name == "log":  # NumPy's last digit depends on the layout
         np.testing.assert_allclose(got, want, rtol=4 * np.finfo(want.dtype).eps)

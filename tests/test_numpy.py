@@ -90,7 +90,7 @@ def test_generated_calls(rng, name):
         assert np.shape(got) == np.shape(want), context
         # NumPy's quantiles fall back to the input's dtype if the first or only result is NaN.
         if "median" in name or not np.any(np.ravel(want)[:1] != np.ravel(want)[:1]):
-            assert type(got) is type(want), context
+            assert awkward.type_of(got) is awkward.type_of(want), context
             assert np.asarray(got).dtype.name == np.asarray(want).dtype.name, context
         if np.asarray(want).dtype.kind in "fc":
             coarse = "float16" in (np.asarray(a).dtype.name, want.dtype.name)
@@ -180,6 +180,8 @@ def test_a_picked_integer_of_no_value_is_nan():
 
 
 def containers(data):
+    for library in ("astropy", "dask", "pandas", "pint", "xarray"):
+        pytest.importorskip(library)
     import astropy.units
     import dask.array as da
     import pandas as pd
@@ -215,6 +217,7 @@ def test_every_container(name):
 
 
 def test_astropys_masks_are_honoured():
+    pytest.importorskip("astropy")
     from astropy.nddata import CCDData
     from astropy.table import MaskedColumn
     from astropy.utils.masked import Masked

@@ -120,6 +120,10 @@ def test_c_types_that_equal_another_act_as_it(char):
     if x.itemsize <= 8:
         result = fastops.quantile(x, 0.5, method="lower")
         assert (result, result.dtype.char) == (3, twin.dtype.char)
+        assert fastops.median(x, 0) == 3
+    else:
+        with pytest.raises(TypeError, match="cannot order"):
+            fastops.median(x)
 
 
 @pytest.mark.parametrize(

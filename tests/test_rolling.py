@@ -2,6 +2,7 @@
 
 import datetime
 import tracemalloc
+from importlib.util import find_spec
 
 import awkward
 import brute_windows as brute
@@ -18,6 +19,8 @@ from fastops._cpu.tiling import Strategy
 NAN, INF = np.nan, np.inf
 PADS = (None, None, None, "edge", "symmetric", "reflect", "wrap", "constant")
 CLOSED = ("right", "left", "both", "neither")
+HAS_PANDAS, MINUTE = find_spec("pandas"), np.timedelta64(1, "m")
+needs_pandas = pytest.mark.skipif(not HAS_PANDAS, reason="only pandas reads a duration from text")
 
 
 def draw_pad(rng, dtype):
@@ -135,7 +138,7 @@ def draw_spans(rng, size):
         (ticks.astype("M8[s]"), np.timedelta64(window * 1000, "ms")),
         (ticks.astype("m8[2h]"), datetime.timedelta(hours=2 * window)),
         (ticks.astype("M8[M]"), np.timedelta64(window, "M")),
-        (ticks.astype("M8[m]").tolist(), f"{window}min"),
+        (ticks.astype("M8[m]").tolist(), f"{window}min" if HAS_PANDAS else MINUTE * window),
     ])  # fmt: skip
     return given, (ticks.tolist(), window)
 
@@ -300,7 +303,7 @@ def test_empty_input_and_long_windows(pad):
         assert nanmedian(rolling(np.empty(shape, "f4"), 5, 0, pad=pad)).shape == shape
         assert [part.shape for part in hampel(np.empty(shape), (3, 3))] == [shape] * 2
     assert fastops.quantile(rolling([1.0], 2, pad=pad), []).shape == (0, 1)
-    assert nanmedian(rolling([], "1h", times=np.array([], "M8[s]"))).shape == (0,)
+    assert nanmedian(rolling([], 60 * MINUTE, times=np.array([], "M8[s]"))).shape == (0,)
     assert nanmedian(rolling([1, 2, 9], 10**30)).tolist() == [1, 1.5, 2]
     assert np.isnan(nanmedian(rolling([1, 2, 9], 10**30, min_count=10**30))).all()
 
@@ -333,12 +336,18 @@ X, DAYS = np.arange(4.0), np.arange(4).astype("M8[D]")
         (lambda: rolling(X, "1D"), ValueError, "needs times"),
         (lambda: rolling(X, 2, times=DAYS), TypeError, "must be a duration"),
         (lambda: rolling(X, "1D", times=X), TypeError, "must be a number"),
-        (lambda: rolling(X, "1MS", times=DAYS), ValueError, "fixed length"),
+        pytest.param(
+            lambda: rolling(X, "1MS", times=DAYS), ValueError, "fixed length", marks=needs_pandas
+        ),
         (lambda: rolling(X, np.timedelta64(1, "M"), times=DAYS), ValueError, "fixed length"),
-        (lambda: rolling(X, "0D", times=DAYS), ValueError, "must be positive"),
+        pytest.param(
+            lambda: rolling(X, "0D", times=DAYS), ValueError, "must be positive", marks=needs_pandas
+        ),
         (lambda: rolling(X, np.timedelta64("NaT", "D"), times=DAYS), ValueError, "be positive"),
         (lambda: rolling([], -1, times=[]), ValueError, "must be positive"),
-        (lambda: rolling([], "junk", times=[]), ValueError, "fixed length"),
+        pytest.param(
+            lambda: rolling([], "junk", times=[]), ValueError, "fixed length", marks=needs_pandas
+        ),
         (lambda: rolling(X, NAN, times=X), ValueError, "must be finite"),
         (lambda: rolling(X, 1, times=[0, 2, 1, 3]), ValueError, "not decrease.*position 2"),
         (lambda: rolling(X, 1, times=[0, 1, NAN, 3]), ValueError, "missing.*position 2"),
@@ -365,6 +374,7 @@ def test_bad_input(call, error, message):
         call()
 
 
+@needs_pandas
 def test_repr():
     view = rolling(grouped(X, X % 2), np.array([True, False, True]), min_count=2, pad="edge")
     assert repr(view) == (

@@ -42,7 +42,7 @@ def ordered_kind(dtype: DType) -> Kind | None:
         return Kind.INTEGER
     if dtype.kind in "mM":
         return Kind.TIME
-    if dtype.char in "efd" or dtype.name == "bfloat16":
+    if (dtype.char in "efdg" and dtype.itemsize <= 8) or dtype.name == "bfloat16":
         return Kind.FLOAT
     return None
 
