@@ -2,6 +2,7 @@
 
 cdef extern from *:
     ctypedef long long wide_t "__int128"
+    ctypedef int atomic_t "_Atomic int"  # which threads may set and read at once
 
 cdef key_t SLOT_NUMBERS[WIDTH]
 for _slot in range(WIDTH):

@@ -18,7 +18,7 @@ ctypedef struct Source:
     Walk positions
     bint across  # memory is read across the lanes, not along them
     bint contiguous  # in that direction, in runs that fill vectors
-    bint collided  # an item had the value guessed for the hole, so results are void
+    atomic_t collided  # an item had the value guessed for the hole, so results are void
 
 
 cdef bint fills_vectors(const Source* source, const Walk* inner, const Walk* outer) noexcept nogil:

@@ -1,5 +1,6 @@
-# For each set of chosen slots, the shuffle that moves them to the front. The file that includes
-# this says how many slots a shuffle covers (TABLE_SLOTS), and how many parts each has (TABLE_PARTS).
+# For each set of chosen slots, the shuffle that moves them to the front.
+#
+# Needs TABLE_SLOTS, the slots that a shuffle covers, and TABLE_PARTS, its entries for each.
 
 cdef uint8_t COMPRESS_ORDER[256][16]
 

@@ -43,7 +43,7 @@ ctypedef struct Job:
     int64_t* indices  # optional
     uint8_t* is_empty  # optional
     intp budget  # bytes of scratch for one selector
-    Failure failure
+    atomic_t failure
 
 
 cdef enum:
@@ -215,7 +215,7 @@ cdef inline void mark_absent(
         is_empty[i] = is_absent(keys[i], code)
 
 
-cdef int raise_for(Failure failure, const Formula* formula) except -1:
+cdef int raise_for(int failure, const Formula* formula) except -1:
     if failure == INPUT_CHANGED:
         raise RuntimeError("x changed while it was being read")
     if failure == TOO_MANY_COUNTS:
