@@ -1,6 +1,7 @@
 """What must hold on every system, processor and Python. .ci/platform runs it on the others."""
 
 import json
+import os
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
@@ -145,6 +146,8 @@ def test_the_choice_in_a_build_for_both_architectures(monkeypatch, words, cap, w
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="its builds leave out AVX-512")
+@pytest.mark.skipif("FASTOPS_BASELINE_ONLY" in os.environ, reason="the build has only one")
+@pytest.mark.kernel
 def test_the_build_has_every_instruction_set_of_this_processor(monkeypatch):
     built = targets.available_targets()
     monkeypatch.setattr(targets, "find_spec", lambda name: True)
