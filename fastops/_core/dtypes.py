@@ -14,6 +14,8 @@ DType = np.dtype[Any]
 BOOL = np.dtype(np.bool_)
 INT64 = np.dtype(np.int64)
 FLOAT64 = np.dtype(np.float64)
+# C types that NumPy keeps apart from an equal one: long long on Linux, long double on Windows.
+_TWINS = {char for char in "iIlLqQgG" if np.dtype(np.dtype(char).str).char != char}
 
 
 class Kind(IntEnum):
@@ -24,8 +26,8 @@ class Kind(IntEnum):
 
 def native(dtype: DType) -> DType:
     """The one form of dtypes that compare equal, so that a cache cannot pass on one's oddities."""
-    if dtype.char in "qQ":  # C's long long, which NumPy keeps apart from an equal long
-        return np.dtype(f"{dtype.kind}8")
+    if dtype.char in _TWINS:
+        return np.dtype(dtype.str[1:])
     if dtype.isbuiltin != 1 and dtype.kind in "biufcmM" and dtype.type.__module__ == "numpy":
         return np.dtype(dtype.str[1:])  # without metadata or fields
     return dtype if dtype.isnative else dtype.newbyteorder("=")
@@ -40,7 +42,7 @@ def ordered_kind(dtype: DType) -> Kind | None:
         return Kind.INTEGER
     if dtype.kind in "mM":
         return Kind.TIME
-    if dtype.char in "efd" or dtype.name == "bfloat16":
+    if (dtype.char in "efdg" and dtype.itemsize <= 8) or dtype.name == "bfloat16":
         return Kind.FLOAT
     return None
 
