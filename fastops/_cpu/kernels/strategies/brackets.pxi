@@ -105,18 +105,16 @@ cdef inline intp least_store(const SearchSizes* sizes) noexcept nogil:
     return max(sizes.largest, sizes.sample_size) + STRIDE
 
 
-cdef inline intp spare_size(const SearchSizes* sizes, int worker) noexcept nogil:
-    """The first thread also selects from a copy of the sample."""
-    return max(sizes.largest, 2 * (sizes.sample_size + STRIDE) * (worker == 0)) + OVERREAD
+cdef inline intp spare_size(const SearchSizes* sizes) noexcept nogil:
+    """To select among the keys of a bracket, or from a copy of the sample."""
+    return max(sizes.largest, 2 * (sizes.sample_size + STRIDE)) + OVERREAD
 
 
 cdef void squeeze(SearchSizes* sizes, intp budget, int spares) noexcept nogil:
     """Trade memory for passes: brackets take turns, and those that are too large are split."""
     cdef intp fair = max(budget // (spares + 2), capacity_for(MIN_ROOM, sizes.threads))
     sizes.largest = min(sizes.largest, fair)
-    sizes.store_size = max(
-        budget - spare_size(sizes, 0) - (spares - 1) * sizes.largest, least_store(sizes)
-    )
+    sizes.store_size = max(budget - spares * spare_size(sizes), least_store(sizes))
 
 
 cdef bint add_bracket(

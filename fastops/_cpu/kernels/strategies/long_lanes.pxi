@@ -9,7 +9,7 @@
 #
 # A rank's key always lies in its region, from `low` to `high`, with `below` keys under that. A
 # region never grows, and is found when it is one key. So the sample decides only the number of
-# passes. Lanes that interleave in memory are read together, and threads can share one pass.
+# passes. Lanes that interleave in memory are read together, and threads can share every step.
 #
 # Needs memory, load/walk, load/source, load/gather, load/blocks, select/passes, select/sample,
 # finish/ranks, finish/deviation, strategies/selector, strategies/brackets.
@@ -20,10 +20,9 @@ cdef enum:
     MIN_SCAN_RUN = 2 * STRIDE
     MAX_GROUP = 256 // KEY_BYTES
     MAX_SAMPLE = 1 << 20
-    SCANNER_BYTES = 256 * 1024  # at most, beside its spare
 
 cdef enum Phase:
-    SCAN, SETTLE, VISIT
+    SAMPLE, PLAN, SCAN, SETTLE, VISIT
 
 ctypedef struct Progress:  # one thread in one bracket
     Tally tally
@@ -49,6 +48,13 @@ cdef inline intp group_size(const Source* source) noexcept nogil:
 cdef inline intp scan_length(intp group) noexcept nogil:
     """The positions in one block of so many lanes."""
     return SCAN_KEYS if group == 1 else max(MIN_SCAN_RUN, GROUP_SCAN_KEYS // group & -STRIDE)
+
+
+cdef inline intp scanner_bytes(const Source* source) noexcept nogil:
+    """What a thread needs beside its spare."""
+    cdef intp group = group_size(source)
+    cdef intp keys = group * spread_pitch(scan_length(group) + STRIDE) + stage_keys(group)
+    return (keys + OVERREAD) * KEY_BYTES + group * (MAX_BRACKETS + 1) * sizeof(Progress)
 
 
 cdef class LongLanes(Selector):
@@ -85,9 +91,7 @@ cdef class LongLanes(Selector):
             scanner = &self.scanners[worker]
             scanner.block = self.take_keys(batch * self.pitch + OVERREAD)
             scanner.stage = self.take_keys(stage_keys(batch) if job.source.across else 0)
-            scanner.spare = self.take_keys(
-                spare_size(&self.sizes, worker) if worker < self.settlers else 0
-            )
+            scanner.spare = self.take_keys(spare_size(&self.sizes) * (worker < self.settlers))
             scanner.progress = <Progress*>self.take(batch * MAX_BRACKETS, sizeof(Progress))
             scanner.missing = <Missing*>self.take(batch, sizeof(Missing))
         return 0
@@ -96,13 +100,15 @@ cdef class LongLanes(Selector):
         """Set the sizes and return the batch size, giving up the cheapest thing first."""
         cdef intp length = job.source.positions.size, batch = group_size(&job.source)
         cdef intp most = clamp(length // 16, 1, MAX_SAMPLE)
-        cdef intp budget = (job.budget - threads * SCANNER_BYTES) // KEY_BYTES
+        cdef intp budget = (job.budget - threads * scanner_bytes(&job.source)) // KEY_BYTES
         # This balances the cost of the sample against that of the keys that it fails to rule out.
-        # Lanes that are read together share the cache lines of their samples.
-        cdef intp wanted = <intp>pow(length * min(job.q_count, 4) * min(batch, 4) / 12.0, 2 / 3.0)
+        # Lanes that are read together share the cache lines of their samples. All threads take the
+        # sample, but only one selects among the keys of a bracket.
+        self.settlers = min(threads, batch * min(job.q_count, WIDE_BRACKETS))
+        cdef intp sharing = min(job.q_count, 4) * min(batch, 4) * min(threads // self.settlers, 16)
+        cdef intp wanted = <intp>pow(length * sharing / 12.0, 2 / 3.0)
         cdef SearchSizes larger
         self.sizes = size_search(job, clamp(wanted, 1, most), threads)
-        self.settlers = min(threads, batch * min(job.q_count, WIDE_BRACKETS))
         while self.keys_needed(self.sizes, batch) > budget:
             larger = size_search(job, min(self.sizes.sample_size * 3 // 2 + 1, most), threads)
             if self.settlers > 4:
@@ -121,11 +127,12 @@ cdef class LongLanes(Selector):
         return batch
 
     cdef intp keys_needed(self, SearchSizes sizes, intp batch) noexcept:
-        cdef intp spares = spare_size(&sizes, 0) + (self.settlers - 1) * spare_size(&sizes, 1)
-        return batch * sizes.store_size + spares
+        return batch * sizes.store_size + self.settlers * spare_size(&sizes)
 
     cdef void open(self, intp stop) noexcept nogil:
         self.folded = self.counted = False
+        for lane in range(self.lanes):
+            self.searches[lane].missing = Missing(0, False)
         self.first_pass()
         self.counted = True
         for lane in range(self.lanes):
@@ -186,12 +193,19 @@ cdef class LongLanes(Selector):
 
     cdef void run_slice(self, int worker, intp index) noexcept nogil:
         cdef Scanner* scanner = &self.scanners[worker]
-        cdef Search* search
-        if self.phase == SETTLE:
-            search = &self.searches[index % self.lanes]
-            if index // self.lanes < search.bracket_count:
-                select_kept(search, &search.brackets[index // self.lanes], scanner.spare)
-            return
+        cdef Search* search = &self.searches[index % self.lanes]
+        if self.phase == SAMPLE:
+            self.load_samples(index * GATHER_CHUNK)
+        elif self.phase == PLAN:
+            self.plan(worker, index)
+        elif self.phase != SETTLE:
+            self.read_slice(worker, index)
+        elif index // self.lanes < search.bracket_count:
+            select_kept(search, &search.brackets[index // self.lanes], scanner.spare)
+
+    @cython.final
+    cdef void read_slice(self, int worker, intp index) noexcept nogil:
+        cdef Scanner* scanner = &self.scanners[worker]
         cdef intp start = index * self.slice_length, count
         cdef intp stop = min(start + self.slice_length, self.length)
         cdef Source* source = &self.job.source
@@ -217,42 +231,42 @@ cdef class LongLanes(Selector):
         pass
 
     cdef void first_pass(self) noexcept nogil:
-        cdef intp size = self.sizes.sample_size
-        cdef Search* search
-        self.load_samples()
-        for lane in range(self.lanes):
-            search = &self.searches[lane]
-            self.adjust(0, lane, search.store, size)
-            present = size - count_missing(&self.job.source.code, search.store, size).absent
-            if self.folded:
-                fold_along(&self.job.formula.code, search.store, size, &self.centres, lane)
-            else:
-                search.missing = Missing(0, False)
-            plan_from_sample(self.job, &self.sizes, search, present, self.scanners[0].spare)
-        self.scan()
+        self.run_phase(SAMPLE, divide_up(self.sizes.sample_size, GATHER_CHUNK), self.sizes.threads)
+        if self.is_interrupted():  # which leaves a step half done
+            return
+        self.run_phase(PLAN, self.lanes, self.settlers)
+        if not self.is_interrupted():
+            self.scan()
 
-    cdef void load_samples(self) noexcept nogil:
-        """One item from each of equal parts of every lane."""
+    @cython.final
+    cdef void load_samples(self, intp done) noexcept nogil:
+        """One item from each of equal parts of every lane, for a chunk of those parts."""
         cdef intp offsets[GATHER_CHUNK]
         cdef intp mask_offsets[GATHER_CHUNK]
         cdef Source* source = &self.job.source
-        cdef intp size = self.sizes.sample_size, position
-        cdef Pattern pattern = Pattern(0, 0, 0, &offsets[0], &mask_offsets[0])
-        cdef double step = <double>self.length / size
+        cdef intp count = min(<intp>GATHER_CHUNK, self.sizes.sample_size - done), position
+        cdef Pattern pattern = Pattern(count, 0, 0, &offsets[0], &mask_offsets[0])
+        cdef double step = <double>self.length / self.sizes.sample_size
         cdef Location found
-        for chunk in range(divide_up(size, GATHER_CHUNK)):
-            done = chunk * GATHER_CHUNK
-            pattern.count = min(GATHER_CHUNK, size - done)
-            for i in range(pattern.count):
-                position = <intp>((done + i + scramble(done + i) / 4294967296.0) * step)
-                found = location_of(&source.positions, min(position, self.length - 1))
-                offsets[i], mask_offsets[i] = found.offset, found.mask_offset
-            for lane in range(self.lanes):
-                found = location_of(&source.lanes, self.first + lane)
-                load_scattered(
-                    source, found.offset, found.mask_offset, &pattern,
-                    self.searches[lane].store + done
-                )
+        for i in range(count):
+            position = <intp>((done + i + scramble(done + i) / 4294967296.0) * step)
+            found = location_of(&source.positions, min(position, self.length - 1))
+            offsets[i], mask_offsets[i] = found.offset, found.mask_offset
+        for lane in range(self.lanes):
+            found = location_of(&source.lanes, self.first + lane)
+            load_scattered(
+                source, found.offset, found.mask_offset, &pattern, self.searches[lane].store + done
+            )
+
+    @cython.final
+    cdef void plan(self, int worker, intp lane) noexcept nogil:
+        cdef Search* search = &self.searches[lane]
+        cdef intp size = self.sizes.sample_size
+        self.adjust(worker, lane, search.store, size)
+        cdef intp present = size - count_missing(&self.job.source.code, search.store, size).absent
+        if self.folded:
+            fold_along(&self.job.formula.code, search.store, size, &self.centres, lane)
+        plan_from_sample(self.job, &self.sizes, search, present, self.scanners[worker].spare)
 
     cdef void scan(self) noexcept nogil:
         cdef Scanner* scanner

@@ -8,6 +8,7 @@ cdef enum:
     GIL_FREE_ITEMS = 4096  # with fewer, handing over the GIL is a large part of the call
     MAX_SLICE_ITEMS = 1 << 22  # what a thread does between two chances to stop
     MAX_SCRATCH = 1 << 30  # bytes; a mapped file may be far larger than memory
+    WEIGHER_BYTES = 256 * 1024  # of a thread in a long weighted lane
     TEAM_OVERHEAD = 64 * 1024 // KEY_BYTES  # for threads to meet after each pass, in items
 
 # Rough costs, to choose the number of threads
@@ -136,7 +137,9 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
         strategy == WEIGHED and length * KEY_BYTES > LIMITS.medium_bytes
     )
     if is_long and shares_passes(job, threads):
-        task.slice_lanes, threads = lanes, min(threads, 4 + job.budget // (8 * SCANNER_BYTES))
+        # Most of the budget is for the keys that are kept, or else it would take more passes.
+        own = scanner_bytes(&job.source) if strategy == LONG else <intp>WEIGHER_BYTES
+        task.slice_lanes, threads = lanes, min(threads, 4 + job.budget // (4 * own))
         return task.reduce_with([new_selector(job, strategy, threads)])
     return share_lanes(task, job, strategy, min(threads, lanes))
 
