@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -130,7 +131,7 @@ class BuildWithZig(build_ext):
         subprocess.run([*zig, *flags, "-c", *ext.sources, "-o", compiled], check=True)
         # Apart from those flags, or Zig would build its C runtime again for each instruction set.
         subprocess.run([*zig, "-O2", "-shared", "-s", compiled, library, "-o", built], check=True)
-        built.replace(final)
+        shutil.copy(built, final)
 
 
 def check_requirements(platform: str) -> None:

@@ -75,6 +75,24 @@ def test_a_fork_during_the_first_call_of_another_thread(first):
     assert run_python(code, FASTOPS_NUM_THREADS="3") == "done"
 
 
+@on_posix
+def test_threads_that_fork_at_once():
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        from threading import Barrier
+        x, together = np.arange(400_001.0), Barrier(3, timeout=60)
+        def fork(_):
+            median = fastops.median(x)
+            together.wait()
+            if not (child := os.fork()):
+                os._exit(int(fastops.median(x) != median))
+            return median, os.waitpid(child, 0)[1]
+        with ThreadPoolExecutor(3) as pool:
+            print(*{f"{median} {status}" for median, status in pool.map(fork, range(90))})
+    """
+    assert run_python(code, FASTOPS_NUM_THREADS="4") == "200000.0 0"
+
+
 @on_linux
 def test_no_helper_is_alive_at_a_fork():
     """Python 3.12 and later would warn of it."""

@@ -3,6 +3,7 @@
 import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from threading import Barrier
 
 import awkward
@@ -188,6 +189,13 @@ def test_mistakes():
             run(program, feed, fetch)
     with pytest.raises(RuntimeError, match="program_guard"):
         static.data("x", [1])
+
+
+def test_a_thread_that_inherits_the_context_of_a_guard_records_nothing():
+    """As every new thread does in free-threaded Python."""
+    with static.program_guard(static.Program()), ThreadPoolExecutor(1) as pool:
+        result = pool.submit(copy_context().run, fastops.tril_indices, 3, 3).result()
+    assert isinstance(result, np.ndarray)
 
 
 def test_guards_are_per_thread():

@@ -39,9 +39,11 @@ cdef class DirectLoops:
         if out is not None and type(out) is not cnp.ndarray:
             return None
         cdef int key = first * CODES + last
-        if self.loops[key] is False:
-            self.loops[key] = self.choose(*inputs)
-        cdef Loop loop = self.loops[key]
+        with cython.boundscheck(True):  # unchecked, it borrows an item that a thread may free
+            found = self.loops[key]
+        if found is False:
+            found = self.loops[key] = self.choose(*inputs)
+        cdef Loop loop = found
         if loop is None or len(loop.dtypes) != len(inputs) + 1:
             return None
         try:
