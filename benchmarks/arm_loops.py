@@ -18,9 +18,9 @@ from pathlib import Path
 COUNT, LEAST, MOST = "addv|addp", "smin|cmgt", "smax|bsl|bit|bif"
 SHUFFLE = "tbl|ext|rev64|rev32|trn1|zip1"
 MODELLED = {  # in its longest loop without branches
-    "encode": ("cmgt|cmge|cmeq",),
-    "count_missing": ("cmeq", COUNT),
-    "count_range": ("cmhi|cmhs", COUNT),
+    "encode_runs": ("cmgt|cmge|cmeq",),
+    "count_missing": ("cmeq",),
+    "count_range": ("cmhi|cmhs",),
     "keep_range": ("cmhi|cmhs", COUNT, "tbl"),
     "partition": ("cmgt", COUNT, "tbl"),
     "sort_few": (LEAST, MOST),

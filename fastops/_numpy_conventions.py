@@ -25,7 +25,7 @@ _MASK_DEPTH = 8  # of lists that are searched for masked arrays
 ALL_NAN = "All-NaN slice encountered"
 
 # Bound now, since a program may put those of `fastops.numpy` in their place.
-ORIGINALS = {
+ORIGINALS: dict[str, Any] = {
     name: getattr(np, name)
     for kind in ("median", "quantile", "percentile")
     for name in (kind, f"nan{kind}")

@@ -7,6 +7,8 @@ import fastops
 from fastops._cpu import elementwise, scheduler, selection, targets, tiling
 from fastops.ops.order import rule as order_rule
 
+collect_ignore = ["own_suites"]  # which run when their file is named
+
 
 def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=0, help="another draw of the random tests")

@@ -57,7 +57,7 @@ def _as_in_numpy(name: str, a: Any, axis: Any, out: Any, keepdims: Any, **quanti
         raise NotCoveredError(f"out of type {type(out).__name__}")
     result, empty_lanes = reduce_as_numpy(name, with_values(a), axis, out, keepdims, quantile)
     if empty_lanes is not None:
-        for _ in range(min(np.count_nonzero(empty_lanes), _MOST_WARNINGS)):
+        for _ in range(min(int(np.count_nonzero(empty_lanes)), _MOST_WARNINGS)):
             warnings.warn(ALL_NAN, RuntimeWarning, 5)  # past the patch and NumPy's function
     return result
 

@@ -42,7 +42,7 @@ def _data(variable: Any, is_reduced: bool = True) -> ndarray:
         raise NotCoveredError(f"dtype {variable.dtype}")
     if type(data := variable.data) is not ndarray:
         raise NotCoveredError(f"data of type {type(data).__module__}.{type(data).__name__}")
-    return with_values(data) if is_reduced else data  # type: ignore[no-any-return]
+    return with_values(data) if is_reduced else data
 
 
 def _variables(x: Any) -> dict[Any, xr.Variable]:

@@ -97,7 +97,7 @@ class _CodePatch(Patch):
         known, own = inspect.signature(self.translate).parameters, self.own_code
         first, *rest = every = signature.parameters.values()
         others = [one for one in rest if one.name not in known]
-        stars = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
+        stars: dict[Any, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
         self.other_names = tuple(stars.get(one.kind, "") + one.name for one in others)
         self.other_defaults = tuple(None if one.kind in stars else one.default for one in others)
         bare = [Parameter(one.name, one.kind) for one in every]

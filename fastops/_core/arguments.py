@@ -92,16 +92,18 @@ def check_distinct_items(out: Any) -> None:
                 raise ValueError("out is a broadcast view, whose elements share their memory")
 
 
+def broadcasts(own: tuple[Any, ...], shape: tuple[Any, ...]) -> bool:
+    pairs = zip(own[::-1], shape[::-1], strict=False)
+    return len(own) <= len(shape) and all(a in (1, b, None) or b is None for a, b in pairs)
+
+
 def check_where(where: Any, x: Any) -> None:
     """Both have a `shape` and a `dtype`, unless `where` is None."""
     if where is None:
         return
     if where.dtype != np.bool_:
         raise TypeError(f"where must hold booleans, not dtype {where.dtype}")
-    pairs = zip(where.shape[::-1], x.shape[::-1], strict=False)
-    if len(where.shape) > len(x.shape) or any(
-        a not in (1, b, None) and b is not None for a, b in pairs
-    ):
+    if not broadcasts(where.shape, x.shape):
         raise ValueError(
             f"where of shape {tuple(where.shape)} does not broadcast to x of shape {tuple(x.shape)}"
         )

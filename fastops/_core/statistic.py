@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from fastops._core.dtypes import DType
+from fastops._core.dtypes import DType, missing_value
 from fastops._core.lanes import Lanes, ResultAxis
 from fastops._core.measures import Measure
 from fastops._core.methods import Method
@@ -36,6 +36,11 @@ class Formula:
     def picks_integers(self) -> bool:
         """Then only `nodata` can stand for a lane with no value."""
         return self.result_dtype.kind in "biu"
+
+    @property
+    def blank(self) -> Any:
+        """What the result of a lane with no value holds."""
+        return (self.nodata or 0) if self.picks_integers else missing_value(self.result_dtype)
 
     @property
     def dtypes(self) -> list[DType]:

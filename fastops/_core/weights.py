@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastops._core.arguments import resolve_axes
+from fastops._core.arguments import broadcasts, resolve_axes
 from fastops._core.dtypes import is_float
 from fastops._core.lanes import Groups, Lanes, Windows
 from fastops._core.measures import Measure
@@ -25,11 +25,6 @@ def check_weights_dtype(weights: Any, measure: Measure, lanes: Lanes) -> None:
         )
 
 
-def _broadcasts(own: tuple[Any, ...], shape: tuple[Any, ...]) -> bool:
-    pairs = zip(own[::-1], shape[::-1], strict=False)
-    return len(own) <= len(shape) and all(a in (1, b, None) or b is None for a, b in pairs)
-
-
 def weight_axes(own: tuple[Any, ...], lanes: Lanes, shape: tuple[Any, ...]) -> tuple[int, ...]:
     """The axis of x along which each of the weights' own lies."""
     ndim = len(shape)
@@ -37,7 +32,7 @@ def weight_axes(own: tuple[Any, ...], lanes: Lanes, shape: tuple[Any, ...]) -> t
     reduced = resolve_axes(lanes.axis, ndim)
     if ndim and lanes.axis is not None:  # in the order given, as in NumPy
         reduced = tuple(int(axis) % ndim for axis in named)
-    sizes, fits = tuple(shape[axis] for axis in reduced), _broadcasts(own, shape)
+    sizes, fits = tuple(shape[axis] for axis in reduced), broadcasts(own, shape)
     is_along = len(own) == len(sizes) and all(
         b in (a, None) for a, b in zip(own, sizes, strict=True)
     )

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from fastops._core.dtypes import missing_value
 from fastops._core.footprints import Pad
 from fastops._core.lanes import Windows
 from fastops._core.statistic import Formula, Mask
@@ -63,7 +62,6 @@ def with_axis_first(
 
 
 def fill_with_no_value(formula: Formula, outputs: Outputs) -> None:
-    blank = (formula.nodata or 0) if formula.picks_integers else missing_value(outputs.values.dtype)
-    for array, value in zip(outputs, (blank, False, True), strict=True):
+    for array, value in zip(outputs, (formula.blank, False, True), strict=True):
         if array is not None:
             array[...] = value

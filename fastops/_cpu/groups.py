@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from fastops._core.dtypes import BOOL, FLOAT64, DType, missing_value
+from fastops._core.dtypes import BOOL, FLOAT64, DType
 from fastops._core.lanes import Groups
 from fastops._core.measures import Quantiles
 from fastops._core.methods import Method
@@ -162,10 +162,9 @@ class _Reducer:
 
     def _new_tables(self, parts: list[ndarray]) -> list[ndarray]:
         """With one more group, of no value, for the items that are in none."""
-        rows, formula = self.grouping.count + 1, self.plan.formula
+        rows = self.grouping.count + 1
         tables = [np.empty((len(part), rows, part.shape[2]), part.dtype) for part in parts]
-        blank = (formula.nodata or 0) if formula.picks_integers else missing_value(parts[0].dtype)
-        for table, value in zip(tables, (blank, True), strict=False):
+        for table, value in zip(tables, (self.plan.formula.blank, True), strict=False):
             table[:, -1] = value
         return tables
 

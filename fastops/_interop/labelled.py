@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastops._core.arguments import broadcasts
 from fastops._core.dtypes import ordered_kind
 from fastops._core.markers import held_by
 from fastops._core.op import Reduction
@@ -64,9 +65,7 @@ def blame(part: str, error: TypeError | ValueError) -> Exception:
 
 def check_fits(operand: Any, name: str, shape: tuple[int, ...]) -> None:
     """Labels cannot be broadcast, so an array without them must fit inside their shape."""
-    own = np.shape(operand)
-    pairs = zip(own[::-1], shape[::-1], strict=False)
-    if len(own) > len(shape) or any(size not in (1, labelled) for size, labelled in pairs):
+    if not broadcasts(own := np.shape(operand), shape):
         raise ValueError(
             f"{name} of shape {own} does not broadcast to the labelled shape {shape} "
             "of the other argument"

@@ -19,8 +19,9 @@ from fastops._core.containers import (
     check_label_shapes,
     check_times,
 )
+from fastops._core.dtypes import BOOL
 from fastops._core.lanes import Axes, Transformed
-from fastops._core.op import Elementwise, Reduction
+from fastops._core.op import Elementwise, Meta, Reduction
 from fastops._core.views import Labels
 from fastops._core.weights import aligned_weights
 from fastops._interop.arrow.elementwise import map_columns
@@ -57,7 +58,7 @@ class ArrowAdapter(Adapter):
         library, shape = self.library, self.library.shape_of(x)
         if where is not None:
             where = self._beside(x, where, "where")
-            check_where(where, np.broadcast_to(False, shape))
+            check_where(where, Meta(shape, BOOL))
         if weights is not None:
             weights = aligned_weights(self._beside(x, weights, "weights"), op.lanes, shape)
             weights = np.broadcast_to(weights, shape)

@@ -13,8 +13,8 @@ from fastops._interop.columnar.blocks import Chunked, Frame, Values, join_pieces
 
 
 class Library(ABC):
-    column_types: tuple[type, ...]
-    frame_types: tuple[type, ...]
+    column_types: Any  # for isinstance
+    frame_types: Any
 
     @abstractmethod
     def names_of(self, x: Any) -> list[str]:
@@ -92,7 +92,7 @@ class Library(ABC):
         )
 
     def shape_of(self, x: Any) -> tuple[int, ...]:
-        return x.shape if isinstance(x, self.frame_types) else (len(x),)
+        return tuple(x.shape) if isinstance(x, self.frame_types) else (len(x),)
 
     def column_named(self, x: Any, key: str, argument: str) -> Any:
         names = self.names_of(x) if isinstance(x, self.frame_types) else []

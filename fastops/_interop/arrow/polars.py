@@ -26,7 +26,7 @@ class _Polars(Library):
     column_types, frame_types = (pl.Series,), (pl.DataFrame,)
 
     def names_of(self, x: Any) -> list[str]:
-        return x.columns if isinstance(x, pl.DataFrame) else [x.name]  # type: ignore[no-any-return]
+        return list(x.columns) if isinstance(x, pl.DataFrame) else [x.name]
 
     def columns_of(self, frame: Any) -> list[Any]:
         return list(frame.get_columns())

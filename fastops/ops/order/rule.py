@@ -8,15 +8,7 @@ import numpy as np
 
 from fastops._core.arguments import check_where
 from fastops._core.backend import Backend
-from fastops._core.dtypes import (
-    BOOL,
-    DType,
-    cast_nodata,
-    missing_value,
-    native,
-    no_marker,
-    ordered_kind,
-)
+from fastops._core.dtypes import BOOL, DType, cast_nodata, native, no_marker, ordered_kind
 from fastops._core.footprints import Pad
 from fastops._core.lanes import Axes, Windows, holds_no_data
 from fastops._core.measures import Clipped
@@ -75,11 +67,10 @@ def direct_selection(
 
 def _empty_lane_value(plan: Plan, marks_empty: bool) -> Any:
     formula = plan.formula
-    if not formula.picks_integers:
-        return missing_value(formula.result_dtype)
-    if formula.nodata is None and not marks_empty and 0 not in plan.shape:
+    is_unmarked = formula.picks_integers and formula.nodata is None and not marks_empty
+    if is_unmarked and 0 not in plan.shape:
         raise no_marker(formula.result_dtype)
-    return formula.nodata or 0
+    return formula.blank
 
 
 def _select_from_nothing(xp: Any, plan: Plan, marks_empty: bool) -> Selected:

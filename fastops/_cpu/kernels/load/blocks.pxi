@@ -27,23 +27,23 @@ cdef void read_masked_run(
 cdef inline void read_rectangle(
     Source* source, intp offset, intp mask_offset, Axis rows, Axis cols, key_t* keys, intp pitch
 ) noexcept nogil:
-    cdef intp run_bytes = cols.size * cols.step, ahead = PREFETCH_BYTES
+    cdef intp run_bytes = cols.size * cols.step, ahead = LIMITS.prefetch_bytes
     if continues(cols, rows):
         if pitch == cols.size:
             cols.size *= rows.size
             rows.size = 1
-    elif rows.size > 1 and run_bytes < PREFETCH_BYTES:
-        ahead = divide_up(PREFETCH_BYTES, run_bytes) * rows.step
-    for row in range(rows.size):
-        start = offset + row * rows.step
-        # `encode` prefetches where each vector starts, which misses the end of an unaligned row.
-        prefetch(<const void*>(<uintptr_t>source.items + start + ahead + run_bytes - 1))
-        if source.mask != NULL:
-            read_masked_run(
-                source, start, mask_offset + row * rows.mask_step, cols, keys + row * pitch, ahead
-            )
-        elif encode(&source.code, source.items + start, NULL, keys + row * pitch, cols.size, ahead):
+    elif rows.size > 1 and run_bytes < ahead:
+        ahead = divide_up(ahead, run_bytes) * rows.step
+    cdef Runs runs = Runs(rows.size, cols.size, rows.step, pitch, ahead)
+    if source.mask == NULL:
+        if encode_runs(&source.code, source.items + offset, NULL, keys, &runs):
             source.collided = True
+        return
+    for row in range(rows.size):
+        read_masked_run(
+            source, offset + row * rows.step, mask_offset + row * rows.mask_step, cols,
+            keys + row * pitch, ahead,
+        )
 
 
 cdef inline void read_block(

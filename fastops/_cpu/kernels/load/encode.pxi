@@ -69,36 +69,61 @@ cdef inline vec encode_vector(
     return collisions
 
 
+ctypedef struct Runs:  # of one length, at even steps. With a mask there is only one
+    intp count
+    intp length
+    intp step  # bytes from the items of one to those of the next
+    intp pitch
+    intp ahead  # bytes, to prefetch
+
+
 cdef inline bint encode_vectors(
-    Encoding code, const char* items, const char* mask, key_t* keys, intp count, intp ahead,
-    bint is_float, Extras extras,
+    Encoding code, const char* items, const char* mask, key_t* keys, Runs runs, bint is_float,
+    Extras extras,
 ) noexcept nogil:
     cdef vec seen = splat(0)
-    for v in range(<size_t>count // WIDTH):
-        seen = encode_vector(code, items, mask, keys, v * WIDTH, ahead, seen, is_float, extras)
-    if count % WIDTH:  # the last vector overlaps the one before
-        seen = encode_vector(
-            code, items, mask, keys, count - WIDTH, ahead, seen, is_float, extras
-        )
+    cdef intp count = runs.length, ahead = runs.ahead
+    for _ in range(runs.count):
+        # Each vector prefetches where it starts, which misses the end of an unaligned run.
+        prefetch(<const void*>(<uintptr_t>items + ahead + count * code.itemsize - 1))
+        for v in range(<size_t>count // WIDTH):
+            seen = encode_vector(code, items, mask, keys, v * WIDTH, ahead, seen, is_float, extras)
+        if count % WIDTH:  # the last vector overlaps the one before
+            seen = encode_vector(
+                code, items, mask, keys, count - WIDTH, ahead, seen, is_float, extras
+            )
+        items, keys = <const char*>(<uintptr_t>items + runs.step), keys + runs.pitch
     return extras and code.hole_is_guess and count_flags(equal(seen, splat(KEY_MAX)))
 
 
-cdef bint encode(
-    const Encoding* code, const char* items, const char* mask, key_t* keys, intp count, intp ahead
+cdef bint encode_runs(
+    const Encoding* code, const char* items, const char* mask, key_t* keys, const Runs* runs
 ) noexcept nogil:
-    """Encode a contiguous run, prefetching `ahead` bytes on. True if a guessed hole was in use."""
-    if count < WIDTH:
-        return encode_few(code, items, mask, keys, count)
+    """True if a guessed hole was in use."""
+    cdef bint collided = False
+    if runs.length < WIDTH:
+        for i in range(runs.count):
+            collided |= encode_few(
+                code, items + i * runs.step, mask, keys + i * runs.pitch, runs.length
+            )
+        return collided
     cdef bint is_plain = not (code.swapped or code.is_bool or code.has_hole or mask != NULL)
     if code.kind == FLOAT:
         if is_plain:
-            return encode_vectors(code[0], items, mask, keys, count, ahead, True, NO_EXTRAS)
+            return encode_vectors(code[0], items, mask, keys, runs[0], True, NO_EXTRAS)
         if not (code.swapped or code.has_hole):
-            return encode_vectors(code[0], items, mask, keys, count, ahead, True, ONLY_MASK)
-        return encode_vectors(code[0], items, mask, keys, count, ahead, True, ANY_EXTRAS)
+            return encode_vectors(code[0], items, mask, keys, runs[0], True, ONLY_MASK)
+        return encode_vectors(code[0], items, mask, keys, runs[0], True, ANY_EXTRAS)
     if is_plain:
-        return encode_vectors(code[0], items, mask, keys, count, ahead, False, NO_EXTRAS)
-    return encode_vectors(code[0], items, mask, keys, count, ahead, False, ANY_EXTRAS)
+        return encode_vectors(code[0], items, mask, keys, runs[0], False, NO_EXTRAS)
+    return encode_vectors(code[0], items, mask, keys, runs[0], False, ANY_EXTRAS)
+
+
+cdef inline bint encode(
+    const Encoding* code, const char* items, const char* mask, key_t* keys, intp count, intp ahead
+) noexcept nogil:
+    cdef Runs runs = Runs(1, count, 0, 0, ahead)
+    return encode_runs(code, items, mask, keys, &runs)
 
 
 cdef bint encode_few(

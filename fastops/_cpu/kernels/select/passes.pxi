@@ -10,6 +10,7 @@ cdef enum:
     UNROLL = 4
     STRIDE = UNROLL * WIDTH
     OVERREAD = 16 * WIDTH  # passes and small sorts may read, and ignore, so many keys past a run
+    MOST_COUNTED = 1 << 15  # keys, whose count must fit a slot
 
 ctypedef struct Tally:
     intp below  # keys under a range
@@ -31,15 +32,39 @@ cdef inline void pad_run(key_t* keys, intp count) noexcept nogil:
             store(keys + count + part * WIDTH, splat(KEY_MAX))
 
 
+ctypedef struct Counter:  # counts down in each slot, since moving flags out of a vector is slow
+    vec slots[2]  # which take turns, so that neither waits for its last step
+
+
+cdef inline void clear_counter(Counter* counter) noexcept nogil:
+    counter.slots[0] = counter.slots[1] = splat(0)
+
+
+cdef inline void count_into(Counter* counter, int part, flags chosen) noexcept nogil:
+    counter.slots[part & 1] = decrement_where(chosen, counter.slots[part & 1])
+
+
+cdef inline intp read_counter(const Counter* counter) noexcept nogil:
+    cdef key_t sums[WIDTH]
+    cdef vec total = vsub(vsub(splat(0), counter.slots[0]), counter.slots[1])
+    for step in range(5):
+        if 1 << step < WIDTH:
+            total = vsub(total, vsub(splat(0), swap_slots(total, 1 << step)))
+    store(sums, total)
+    return <ukey_t>sums[0]
+
+
 cdef inline intp count_equal(const key_t* keys, intp count, key_t wanted) noexcept nogil:
     cdef intp total = -padding(count) if wanted == KEY_MAX else 0
-    cdef subtotal found
-    for _ in range(strides(count)):
-        found = empty_subtotal()
-        for part in range(UNROLL):
-            found = add_flags(found, equal(load(keys + part * WIDTH), splat(wanted)))
-        total += count_of(found)
-        keys += STRIDE
+    cdef Counter found
+    while count > 0:
+        clear_counter(&found)
+        for _ in range(strides(min(count, <intp>MOST_COUNTED))):
+            for part in range(UNROLL):
+                count_into(&found, part, equal(load(keys + part * WIDTH), splat(wanted)))
+            keys += STRIDE
+        total += read_counter(&found)
+        count -= MOST_COUNTED
     return total
 
 
@@ -73,22 +98,26 @@ cdef inline Tally filter_range(
     cdef vec v[UNROLL]
     cdef vec upcoming[UNROLL]
     cdef flags inside
-    cdef subtotal lower, counted
+    cdef Counter lower, counted
+    cdef intp left = count
     load_stride(keys, upcoming)
-    for _ in range(strides(count)):
-        keys += STRIDE
-        advance(keys, v, upcoming)
-        lower = counted = empty_subtotal()
-        for part in range(UNROLL):
-            inside = within(v[part], splat(low), splat(high))
-            lower = add_flags(lower, less(v[part], splat(low)))
-            if keep:
-                end = store_chosen(end, inside, v[part])
-            else:
-                counted = add_flags(counted, inside)
-        tally.below += count_of(lower)
+    while left > 0:
+        clear_counter(&lower)
+        clear_counter(&counted)
+        for _ in range(strides(min(left, <intp>MOST_COUNTED))):
+            keys += STRIDE
+            advance(keys, v, upcoming)
+            for part in range(UNROLL):
+                inside = within(v[part], splat(low), splat(high))
+                count_into(&lower, part, less(v[part], splat(low)))
+                if keep:
+                    end = store_chosen(end, inside, v[part])
+                else:
+                    count_into(&counted, part, inside)
+        tally.below += read_counter(&lower)
         if not keep:
-            tally.inside += count_of(counted)
+            tally.inside += read_counter(&counted)
+        left -= MOST_COUNTED
     if keep:
         tally.inside = end - kept
     if high == KEY_MAX:

@@ -1,6 +1,6 @@
 # Selects any number of ranks from keys in scratch memory.
 #
-# Needs limits, select/passes, select/network, select/sample, select/sort.
+# Needs limits, select/passes, select/network, select/sample, select/sort, finish/decode.
 
 cdef double QUICK_MARGIN = 1.9  # standard deviations; a miss only costs one more pass
 
@@ -36,7 +36,8 @@ cdef inline void answer_all(Wanted wanted, key_t key) noexcept nogil:
 # 1. If the keys are few, sort them with a network and read the ranks.
 # 2. Sort a small sample. From it, take a bracket that should hold all the ranks (Floyd and Rivest).
 # 3. If the bracket rules out enough, one pass counts the keys below it and copies out those inside.
-#    If the counts show that it held the ranks, go on with those keys alone.
+#    If the counts show that it held the ranks, go on with those keys alone. They lie about evenly
+#    between its ends, so while that holds, interpolating gives narrower brackets with no sample.
 # 4. Else, for scattered ranks, heavy ties or a miss, partition about a key of the sample. Recurse
 #    into the lower part with its ranks, and go on with the upper one.
 #
@@ -45,7 +46,7 @@ cdef inline void answer_all(Wanted wanted, key_t key) noexcept nogil:
 # input is quadratic.
 
 cdef void quickselect(
-    key_t* keys, key_t* spare, intp count, Wanted wanted, int depth
+    key_t* keys, key_t* spare, intp count, Wanted wanted, bint of_floats, int depth
 ) noexcept nogil:
     """Find the wanted keys, destroying `keys`.
 
@@ -54,9 +55,30 @@ cdef void quickselect(
     cdef SmallSort sample
     cdef Tally tally
     cdef intp size, first, last, start, stop, below
-    cdef double scale, low_place, high_place
-    cdef key_t low, high, pivot
+    cdef double scale, margin, low_place, high_place
+    cdef key_t low = KEY_MIN, high = KEY_MAX, pivot
+    cdef bint is_even = False  # all keys are from `low` to `high`, and not known to be clustered
     while wanted.count:
+        first = wanted.ranks[0] - wanted.base
+        last = wanted.ranks[wanted.count - 1] - wanted.base
+        if is_even and count > LIMITS.interpolated_keys:
+            margin = sample_margin(count, 0.5, LIMITS.even_margin)
+            scale = 1.0 / count
+            low, high = (
+                key_between(low, high, (first - margin) * scale, of_floats),
+                key_between(low, high, (last + 1 + margin) * scale, of_floats),
+            )
+            pad_run(keys, count)
+            tally = keep_range(keys, count, low, max(low, high), spare)
+            is_even = tally.below <= first and last < tally.below + tally.inside
+            if is_even:
+                if low >= high:
+                    answer_all(wanted, low)
+                    return
+                is_even = 2 * tally.inside < count
+                keys, spare, count = spare, keys, tally.inside
+                wanted.base += tally.below
+            continue
         if count <= SMALL_SORT:
             sort_small(keys, count, &sample)
             for i in range(wanted.count):
@@ -71,8 +93,6 @@ cdef void quickselect(
             return
         depth -= 1
         pad_run(keys, count)
-        first = wanted.ranks[0] - wanted.base
-        last = wanted.ranks[wanted.count - 1] - wanted.base
         size = sample_size(count, last - first < count // 4)
         sort_sample(keys, count, size, &sample)
 
@@ -93,8 +113,10 @@ cdef void quickselect(
                     return
                 keys, spare, count = spare, keys, tally.inside
                 wanted.base += tally.below
+                is_even = KEY_MIN < low and high < KEY_MAX and last - first < count // 4
                 continue
 
+        is_even = False
         pivot = key_at(&sample, choose_pivot(size, (first + last) * scale / 2))
         below = partition(keys, count, pivot, spare)
         if below == 0:  # the pivot is the smallest key: settle all its copies
@@ -103,8 +125,27 @@ cdef void quickselect(
             below = count if pivot == KEY_MAX else partition(keys, count, pivot + 1, spare)
             answer_all(take_below(&wanted, below), pivot)
         else:
-            quickselect(keys, spare + count - below, below, take_below(&wanted, below), depth)
+            lower = take_below(&wanted, below)
+            quickselect(keys, spare + count - below, below, lower, of_floats, depth)
         keys, spare, count = spare, keys + below, count - below
+
+
+cdef inline key_t key_between(
+    key_t low, key_t high, double fraction, bint of_floats
+) noexcept nogil:
+    """A guess at the key of the value that lies so far from one to the other."""
+    cdef double start, value
+    cdef key_t key
+    if not 0 < fraction < 1 - 1e-9:
+        return low if fraction <= 0 else high
+    if KEY_BYTES == 2 or not of_floats:
+        key = <ukey_t>low + <ukey_t>(<ukey_t>(<ukey_t>high - low) * fraction)
+    else:
+        start = float_value(low, 0)
+        value = start + (float_value(high, 0) - start) * fraction
+        key = magnitude_bits(<real_t>value, 0)
+        key = -key if value < 0 else key
+    return max(low, min(key, high))
 
 
 cdef inline intp sample_size(intp count, bint for_bracket) noexcept nogil:

@@ -218,9 +218,6 @@ cdef inline int count_flags(flags chosen) noexcept nogil:
     return _mm_popcnt_u32(_bits(chosen))
 
 
-include "scalar_subtotals.pxi"
-
-
 cdef inline vec where(flags chosen, vec a, vec b) noexcept nogil:
     # A blend of bytes would do for all, but GCC then adds a comparison of bytes.
     if KEY_BYTES == 2:

@@ -210,9 +210,6 @@ cdef inline int count_flags(flags chosen) noexcept nogil:
     return _mm_popcnt_u32(chosen)
 
 
-include "scalar_subtotals.pxi"
-
-
 cdef inline vec where(flags chosen, vec a, vec b) noexcept nogil:
     if KEY_BYTES == 2:
         return _mm512_mask_blend_epi16(chosen, b, a)

@@ -56,9 +56,6 @@ cdef inline int count_flags(flags chosen) noexcept nogil:
     return -total
 
 
-include "scalar_subtotals.pxi"
-
-
 cdef inline vec where(flags chosen, vec a, vec b) noexcept nogil:
     """Take the chosen slots from a and the others from b."""
     return b ^ ((a ^ b) & chosen)

@@ -45,8 +45,6 @@ cdef extern from "arm_neon.h" nogil:
     uint64x2_t vcleq_u64(uint64x2_t, uint64x2_t)
     int64_t vaddvq_s64(int64x2_t)
 
-ctypedef vec subtotal  # a count in each slot, since a sum across the slots is slow
-
 cdef enum:
     # There is no compress instruction, so a table gives the shuffle of bytes.
     TABLE_SLOTS = WIDTH
@@ -131,18 +129,6 @@ cdef inline flags within(vec v, vec low, vec high) noexcept nogil:
 
 cdef inline int count_flags(flags chosen) noexcept nogil:
     return -_add_slots(chosen)
-
-
-cdef inline subtotal empty_subtotal() noexcept nogil:
-    return splat(0)
-
-
-cdef inline subtotal add_flags(subtotal so_far, flags chosen) noexcept nogil:
-    return vsub(so_far, chosen)
-
-
-cdef inline Py_ssize_t count_of(subtotal so_far) noexcept nogil:
-    return <ukey_t>_add_slots(so_far)
 
 
 cdef inline vec where(flags chosen, vec a, vec b) noexcept nogil:

@@ -174,7 +174,7 @@ cdef void plan_from_sample(
         count = append_new(places, count, clamp(stops[w], 0, size - 1))
     memcpy(spare, sample, size * KEY_BYTES)
     cdef Wanted wanted = Wanted(&places[0], &ends[0], count, 0)
-    quickselect(spare, spare + size + STRIDE, size, wanted, LIMITS.depth)
+    quickselect(spare, spare + size + STRIDE, size, wanted, False, LIMITS.depth)
 
     pad_run(sample, size)
     search.bracket_count = search.store_used = 0
@@ -247,7 +247,7 @@ cdef void select_kept(Search* search, Bracket* bracket, key_t* spare) noexcept n
         return
     take_below(&rest, bracket.tally.below)
     cdef Wanted wanted = take_below(&rest, bracket.tally.inside)
-    quickselect(bracket.kept, spare, bracket.reserved, wanted, LIMITS.depth)
+    quickselect(bracket.kept, spare, bracket.reserved, wanted, False, LIMITS.depth)
     for i in range(wanted.keys - search.keys, rest.keys - search.keys):
         search.regions[i].low = search.regions[i].high = search.keys[i]
 

@@ -25,8 +25,7 @@ cdef class MediumLanes(Selector):
         self.sorts = wants_full_sort(job) or job.formula.clips
         self.pitch = spread_pitch(length + STRIDE)
         if job.source.across or lanes_are_closer(&job.source):
-            batch = clamp(ACROSS_BATCH_KEYS // length, CACHE_LINE // KEY_BYTES, MAX_ACROSS_ROW)
-            batch &= -(CACHE_LINE // KEY_BYTES)
+            batch = batch_across(job)
         else:
             batch = ALONG_BATCH_KEYS // self.pitch
         batch = min(batch, job.budget // 2 // (self.pitch * KEY_BYTES))
@@ -86,7 +85,8 @@ cdef class MediumLanes(Selector):
                 length = drop_absent(keys, length, <intp>self.counts[lane])
             count = list_ranks(&self.pairs, q_order, q_count, lane, self.lanes, self.ranks)
             quickselect(
-                keys, self.spare, length, Wanted(self.ranks, self.keys, count, 0), LIMITS.depth
+                keys, self.spare, length, Wanted(self.ranks, self.keys, count, 0),
+                self.job.formula.code.kind == FLOAT, LIMITS.depth,
             )
             deal_keys(&self.pairs, q_order, q_count, lane, self.lanes, self.ranks, self.keys)
 
@@ -105,6 +105,17 @@ cdef class MediumLanes(Selector):
             indices[lane] = find_first(
                 self.panel + lane * self.pitch, self.length, self.pairs.lower[lane]
             )
+
+
+cdef intp batch_across(const Job* job) noexcept:
+    """Few lanes make equal batches: enough for all threads, and none narrower than a vector."""
+    cdef intp lanes = job.source.lanes.size, line = CACHE_LINE // KEY_BYTES
+    cdef intp most = LIMITS.across_bytes // KEY_BYTES // job.source.positions.size
+    most = clamp(most, line, MAX_ACROSS_ROW) & -line
+    if lanes >= 8 * most * job.threads:
+        return most
+    cdef intp parts = round_up(divide_up(lanes, most), job.threads)
+    return divide_up(lanes, clamp(parts, 1, lanes // WIDTH))
 
 
 cdef inline bint wants_full_sort(const Job* job) noexcept nogil:

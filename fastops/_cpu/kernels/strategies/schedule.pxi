@@ -119,7 +119,7 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
     if job.q_count > 1 and not reads_sorted:
         q_order = cnp.PyArray_ArgSort(cnp.PyArray_Ravel(qs, cnp.NPY_CORDER), 0, cnp.NPY_QUICKSORT)
         job.q_order = <intp*>cnp.PyArray_BYTES(q_order)
-    job.budget = scratch_budget(items, &job.source.code)
+    job.budget, job.threads = scratch_budget(items, &job.source.code), 1
     if items + lanes * job.q_count < GIL_FREE_ITEMS:
         new_selector(job, strategy).reduce(0, lanes)
         return 0
@@ -146,7 +146,7 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
 
 cdef int share_lanes(LaneSlices task, Job* job, Strategy strategy, int threads) except -1:
     cdef intp budget = job.budget
-    job.budget //= threads
+    job.budget, job.threads = budget // threads, threads
     cdef Selector selector = new_selector(job, strategy)
     task.slice_lanes = round_up(
         slice_size(task.lanes, selector.length + job.q_count, threads), selector.granule

@@ -51,6 +51,7 @@ ctypedef struct Job:
     int64_t* indices  # optional
     uint8_t* is_empty  # optional
     intp budget  # bytes of scratch for one selector
+    int threads  # that take whole lanes
     atomic_t failure
 
 

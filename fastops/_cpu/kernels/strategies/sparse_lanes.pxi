@@ -77,6 +77,7 @@ cdef class SparseLanes(Selector):
     cdef void select_in_lane(self, intp lane, Wanted upper) noexcept nogil:
         cdef intp count = self.stored(lane), below = self.below[lane]
         cdef key_t zero = self.zero
+        cdef bint of_floats = self.job.formula.code.kind == FLOAT
         if self.folded:
             fold_along(&self.job.formula.code, &zero, 1, &self.centres, lane)
             self.load(lane)
@@ -90,5 +91,5 @@ cdef class SparseLanes(Selector):
         if partition(self.run, count, zero, self.spare) != below:
             self.job.failure = INPUT_CHANGED
             return
-        quickselect(self.run, self.spare + count - below, below, lower, LIMITS.depth)
-        quickselect(self.spare, self.run + below, count - below, upper, LIMITS.depth)
+        quickselect(self.run, self.spare + count - below, below, lower, of_floats, LIMITS.depth)
+        quickselect(self.spare, self.run + below, count - below, upper, of_floats, LIMITS.depth)

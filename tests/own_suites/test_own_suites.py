@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.libraries
-
 ORDER = "median or quantile or percentile or describe"
 
 # Files of a library, the words that choose among their tests, and calls that must have been taken.
