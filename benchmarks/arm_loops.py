@@ -34,7 +34,7 @@ OTHERS = {  # anywhere, since their loops have branches
     "11SharedCores_halve": (LEAST, MOST),
     "11SharedCores_select_leaf": (LEAST, MOST),
     "18ClippedSortedLanes_clip": ("fadd|fsub", "fmul"),
-    "13WeightedLanes_run_slice": (COUNT, "tbl"),
+    "choose_within": (COUNT, "tbl"),
 }
 BITS = (16, 32, 64)
 BRANCH = re.compile(r"(b|bl|br|blr|ret|b\.\w+|cbn?z|tbn?z)\b")
@@ -48,9 +48,8 @@ def instructions(folder: Path, target: str, bits: int, function: str) -> dict[in
     name = f"_{target}_{bits}"
     (module,) = folder.glob(f"{name}.*so")
     symbol = f"__pyx_f_7fastops_4_cpu_{len(name)}{name}_{function}"
-    listing = output_of(
-        "llvm-objdump", "--no-show-raw-insn", f"--disassemble-symbols={symbol}", str(module)
-    )
+    symbols = f"--disassemble-symbols={symbol},{symbol}.isra.0"  # GCC renames some
+    listing = output_of("llvm-objdump", "--no-show-raw-insn", symbols, str(module))
     found = re.findall(r"^ *([0-9a-f]+):\s+(.*?)\s*(?:<.*|//.*)?$", listing, re.MULTILINE)
     return {int(address, 16): text for address, text in found}
 

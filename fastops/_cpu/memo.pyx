@@ -45,7 +45,11 @@ cdef class Memo:
     def __call__(self, *arguments):
         if not is_key(arguments, True):
             return self.function(*arguments)
-        cdef tuple entry = self.entries.get(arguments)
+        cdef tuple entry
+        try:  # Cython's `get` borrows the entry, which another thread could free
+            entry = self.entries[arguments]
+        except KeyError:
+            entry = None
         if entry is None or not same_types(entry[0], arguments):
             if len(self.entries) >= MAX_ENTRIES:
                 self.entries.clear()

@@ -33,12 +33,12 @@ cdef inline void pad_run(key_t* keys, intp count) noexcept nogil:
 
 cdef inline intp count_equal(const key_t* keys, intp count, key_t wanted) noexcept nogil:
     cdef intp total = -padding(count) if wanted == KEY_MAX else 0
-    cdef subtotal found
+    cdef Counter found
     for _ in range(strides(count)):
-        found = empty_subtotal()
+        found = count_from(total)
         for part in range(UNROLL):
             found = add_flags(found, equal(load(keys + part * WIDTH), splat(wanted)))
-        total += count_of(found)
+        total = total_of(found)
         keys += STRIDE
     return total
 
@@ -73,12 +73,12 @@ cdef inline Tally filter_range(
     cdef vec v[UNROLL]
     cdef vec upcoming[UNROLL]
     cdef flags inside
-    cdef subtotal lower, counted
+    cdef Counter lower, counted
     load_stride(keys, upcoming)
     for _ in range(strides(count)):
         keys += STRIDE
         advance(keys, v, upcoming)
-        lower = counted = empty_subtotal()
+        lower, counted = count_from(tally.below), count_from(tally.inside)
         for part in range(UNROLL):
             inside = within(v[part], splat(low), splat(high))
             lower = add_flags(lower, less(v[part], splat(low)))
@@ -86,9 +86,9 @@ cdef inline Tally filter_range(
                 end = store_chosen(end, inside, v[part])
             else:
                 counted = add_flags(counted, inside)
-        tally.below += count_of(lower)
+        tally.below = total_of(lower)
         if not keep:
-            tally.inside += count_of(counted)
+            tally.inside = total_of(counted)
     if keep:
         tally.inside = end - kept
     if high == KEY_MAX:

@@ -218,7 +218,7 @@ cdef inline int count_flags(flags chosen) noexcept nogil:
     return _mm_popcnt_u32(_bits(chosen))
 
 
-include "scalar_subtotals.pxi"
+include "scalar_counter.pxi"
 
 
 cdef inline vec where(flags chosen, vec a, vec b) noexcept nogil:

@@ -210,7 +210,7 @@ cdef inline int count_flags(flags chosen) noexcept nogil:
     return _mm_popcnt_u32(chosen)
 
 
-include "scalar_subtotals.pxi"
+include "scalar_counter.pxi"
 
 
 cdef inline vec where(flags chosen, vec a, vec b) noexcept nogil:

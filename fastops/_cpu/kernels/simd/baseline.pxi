@@ -56,7 +56,7 @@ cdef inline int count_flags(flags chosen) noexcept nogil:
     return -total
 
 
-include "scalar_subtotals.pxi"
+include "scalar_counter.pxi"
 
 
 cdef inline vec where(flags chosen, vec a, vec b) noexcept nogil:

@@ -45,7 +45,9 @@ cdef extern from "arm_neon.h" nogil:
     uint64x2_t vcleq_u64(uint64x2_t, uint64x2_t)
     int64_t vaddvq_s64(int64x2_t)
 
-ctypedef vec subtotal  # a count in each slot, since a sum across the slots is slow
+ctypedef struct Counter:
+    Py_ssize_t earlier
+    vec in_slots  # since a sum across the slots is slow
 
 cdef enum:
     # There is no compress instruction, so a table gives the shuffle of bytes.
@@ -133,16 +135,16 @@ cdef inline int count_flags(flags chosen) noexcept nogil:
     return -_add_slots(chosen)
 
 
-cdef inline subtotal empty_subtotal() noexcept nogil:
-    return splat(0)
+cdef inline Counter count_from(Py_ssize_t total) noexcept nogil:
+    return Counter(total, splat(0))
 
 
-cdef inline subtotal add_flags(subtotal so_far, flags chosen) noexcept nogil:
-    return vsub(so_far, chosen)
+cdef inline Counter add_flags(Counter counter, flags chosen) noexcept nogil:
+    return Counter(counter.earlier, vsub(counter.in_slots, chosen))
 
 
-cdef inline Py_ssize_t count_of(subtotal so_far) noexcept nogil:
-    return <ukey_t>_add_slots(so_far)
+cdef inline Py_ssize_t total_of(Counter counter) noexcept nogil:
+    return counter.earlier + <ukey_t>_add_slots(counter.in_slots)
 
 
 cdef inline vec where(flags chosen, vec a, vec b) noexcept nogil:
