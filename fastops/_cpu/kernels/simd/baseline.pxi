@@ -1,6 +1,8 @@
 # With vector_types.pxi, the vector primitives that every algorithm is written in, for any
 # processor. A vector holds WIDTH keys in numbered slots.
 
+from libc.string cimport memset
+
 include "vector_types.pxi"
 
 
@@ -23,10 +25,9 @@ cdef inline flags load_flags(const char* source) noexcept nogil:
 
 
 cdef inline vec splat(key_t key) noexcept nogil:
-    cdef key_t slots[WIDTH]
-    for i in range(WIDTH):
-        slots[i] = key
-    return load(slots)
+    cdef vec zeros
+    memset(&zeros, 0, VECTOR_BYTES)
+    return zeros + key  # GCC would fill an array of slots anew at each use, and stall to load it
 
 
 cdef inline vec vmin(vec a, vec b) noexcept nogil:
