@@ -1,13 +1,14 @@
 # Chooses a strategy for a job, and shares its lanes among threads.
 #
 # Needs memory, limits, load/source, strategies/selector, strategies/short_lanes,
-# strategies/medium_lanes, strategies/long_lanes, clipping/sorted_lanes,
+# strategies/medium_lanes, strategies/sparse_lanes, strategies/long_lanes, clipping/sorted_lanes,
 # clipping/long_lanes, weights/weighted_lanes.
 
 cdef enum:
     GIL_FREE_ITEMS = 4096  # with fewer, handing over the GIL is a large part of the call
     MAX_SLICE_ITEMS = 1 << 22  # what a thread does between two chances to stop
     MAX_SCRATCH = 1 << 30  # bytes; a mapped file may be far larger than memory
+    WEIGHER_BYTES = 256 * 1024  # of a thread in a long weighted lane
     TEAM_OVERHEAD = 64 * 1024 // KEY_BYTES  # for threads to meet after each pass, in items
 
 # Rough costs, to choose the number of threads
@@ -17,7 +18,7 @@ cdef double RESULT_SECONDS = 3e-9
 
 
 cdef enum Strategy:
-    SHORT, MEDIUM, LONG, WEIGHED
+    SHORT, MEDIUM, LONG, WEIGHED, SPARSE
 
 
 cdef Strategy choose_strategy(const Job* job) noexcept:
@@ -25,6 +26,8 @@ cdef Strategy choose_strategy(const Job* job) noexcept:
     cdef bint across = job.source.across or lanes_are_closer(&job.source)
     if job.weights != NULL:
         return WEIGHED
+    if job.sparsity.starts != NULL:
+        return SPARSE
     # Clipping sorts whole lanes, and up to thousands of keys the network beats quicksort.
     cdef intp sorts = 16 if job.formula.clips else min(job.q_count, 3)
     if length <= LIMITS.short_length * sorts and 2 * lanes >= WIDTH:
@@ -42,12 +45,17 @@ cdef Selector new_selector(Job* job, Strategy strategy, int team=0):
     cdef MediumLanes medium
     cdef LongLanes long
     cdef WeightedLanes weighted
+    cdef SparseLanes sparse
     cdef ClippedSortedLanes clipped
     cdef Selector selector
     if strategy == WEIGHED:
         weighted = WeightedLanes.__new__(WeightedLanes)
         weighted.allocate(job, max(team, 1))
         return weighted
+    if strategy == SPARSE:
+        sparse = SparseLanes.__new__(SparseLanes)
+        sparse.allocate(job)
+        return sparse
     if strategy == LONG:
         if job.formula.clips:
             long = ClippedLongLanes.__new__(ClippedLongLanes)
@@ -107,7 +115,8 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
     cdef intp items = lanes * length
     cdef Strategy strategy = choose_strategy(job)
     job.q_order = &only_q
-    if job.q_count > 1 and strategy != SHORT and not wants_full_sort(job):
+    cdef bint reads_sorted = strategy == SHORT or (strategy == MEDIUM and wants_full_sort(job))
+    if job.q_count > 1 and not reads_sorted:
         q_order = cnp.PyArray_ArgSort(cnp.PyArray_Ravel(qs, cnp.NPY_CORDER), 0, cnp.NPY_QUICKSORT)
         job.q_order = <intp*>cnp.PyArray_BYTES(q_order)
     job.budget = scratch_budget(items, &job.source.code)
@@ -128,7 +137,9 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
         strategy == WEIGHED and length * KEY_BYTES > LIMITS.medium_bytes
     )
     if is_long and shares_passes(job, threads):
-        task.slice_lanes, threads = lanes, min(threads, 4 + job.budget // (8 * SCANNER_BYTES))
+        # Most of the budget is for the keys that are kept, or else it would take more passes.
+        own = scanner_bytes(&job.source) if strategy == LONG else <intp>WEIGHER_BYTES
+        task.slice_lanes, threads = lanes, min(threads, 4 + job.budget // (4 * own))
         return task.reduce_with([new_selector(job, strategy, threads)])
     return share_lanes(task, job, strategy, min(threads, lanes))
 
