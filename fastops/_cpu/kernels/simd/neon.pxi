@@ -136,11 +136,14 @@ cdef inline int count_flags(flags chosen) noexcept nogil:
 
 
 cdef inline Counter count_from(Py_ssize_t total) noexcept nogil:
-    return Counter(total, splat(0))
+    cdef Counter counter
+    counter.earlier, counter.in_slots = total, splat(0)
+    return counter
 
 
 cdef inline Counter add_flags(Counter counter, flags chosen) noexcept nogil:
-    return Counter(counter.earlier, vsub(counter.in_slots, chosen))
+    counter.in_slots = vsub(counter.in_slots, chosen)
+    return counter
 
 
 cdef inline Py_ssize_t total_of(Counter counter) noexcept nogil:
