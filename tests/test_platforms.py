@@ -14,7 +14,7 @@ import pytest
 from processes import run_python
 
 import fastops
-from fastops._cpu import scratch_cache, targets
+from fastops._cpu import scheduler, scratch_cache, targets
 
 # As x86-64 Linux gives them. The other tests say whether results are right, and these only whether
 # they are the same everywhere. After a change that is meant to move bits, copy the new ones here.
@@ -29,6 +29,18 @@ def test_results_are_the_same_bits_everywhere(target, dtype):
         for kind, calls in every_op.calls_for(dtype).items()
     }
     assert found == DIGESTS[dtype]
+
+
+@pytest.mark.kernel
+@pytest.mark.races
+@pytest.mark.parametrize("dtype", ["i2", "f8"])
+def test_a_team_of_64_gives_the_same_bits(monkeypatch, dtype):
+    fastops.set_num_threads(64)
+    monkeypatch.setattr(scheduler.timing, "worth_waking", 1e-9)
+    monkeypatch.setattr(scheduler.timing, "worth_joining", 1e-9)
+    for kind, calls in every_op.calls_for(dtype).items():
+        assert every_op.digest(call() for call in calls) == DIGESTS[dtype][kind], kind
+    assert scheduler.helper_count() >= 63
 
 
 @pytest.mark.kernel

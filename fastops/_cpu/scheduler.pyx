@@ -190,23 +190,27 @@ cdef void work(Task task, int worker) noexcept nogil:
 
 
 cdef void post(Task task, int seats) noexcept nogil:
-    """Offer seats, and wake or start the helpers that they need."""
-    cdef Helper* helper
+    """Offer seats, and start the helpers that they need."""
     fegetenv(&task.float_mode)
     acquire(&board.lock)
     task.seats = seats
     show(<void*>task)
-    while board.watching < seats and not board.forks:
-        helper = board.asleep
-        if helper == NULL and (board.helper_count >= seats or not start_helper()):
-            break
+    while board.helper_count < seats and not board.forks and start_helper():
         board.watching += 1
-        if helper != NULL:
-            board.asleep = helper.next_asleep
-            release(&board.lock)  # or those that woke first would wait for the last
-            PyThread_release_lock(helper.alarm)
-            acquire(&board.lock)
+    wake_two_and_release()
+
+
+cdef void wake_two_and_release() noexcept nogil:
+    """If the seats need them. Each then wakes two more, so no thread pays for waking all."""
+    cdef Helper* woken[2]
+    cdef int count = 0, seats = 0 if board.task == NULL else (<Task>board.task).seats
+    while count < 2 and board.watching < seats and board.asleep != NULL:
+        woken[count], board.asleep = board.asleep, board.asleep.next_asleep
+        board.watching += 1
+        count += 1
     release(&board.lock)
+    for helper in woken[:count]:
+        PyThread_release_lock(helper.alarm)
 
 
 cdef inline void show(void* task) noexcept nogil:
@@ -267,7 +271,7 @@ cdef ThreadOutcome help_out(void* argument) noexcept nogil:
             return 0
         if task != NULL:
             worker = take_seat(<Task>task)
-            release(&board.lock)
+            wake_two_and_release()
             work_as_helper(<Task>task, worker)
         elif is_tired:
             board.watching -= 1
