@@ -1,7 +1,10 @@
-"""The asv suites: time and peak memory of each op family, with peers as reference lines."""
+"""The asv suites: the time and peak memory of fastops alone. Peers belong to the race.
+
+asv's overview averages the cases of a suite, so a case added to a suite that has a history would
+show as a jump. New cases go in a new suite.
+"""
 
 import hashlib
-import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -14,10 +17,16 @@ import numpy as np
 import fastops
 from benchmarks import groups, other_contests, robust, windows, workloads
 from benchmarks.interfaces import own_call
-from benchmarks.peers import PEERS
 from benchmarks.workloads import COMPOSITE, ONE_LANE, Case, make_array
 
-LIBRARIES = ("fastops", "numpy", "bottleneck", "reducers", "sort")
+STACK = Case((40, 128, 128), 0)
+AWKWARD = (
+    {"marker": "nodata"},
+    {"marker": "mask"},
+    {"layout": "big-endian"},
+    {"pattern": "rotated"},
+    {"pattern": "mostly-zero"},
+)
 
 
 def _save(path: Path, make: Callable[..., np.ndarray], *args: Any) -> None:
@@ -37,7 +46,7 @@ def _stored(make: Callable[..., np.ndarray], *args: Any) -> np.ndarray:
 
 
 class _OneCall:
-    """`setup` prepares `call`. Peak memory includes the input, which is the same for each line."""
+    """`setup` prepares `call`. Peak memory includes the input."""
 
     call: Any
     repeat, rounds, warmup_time, timeout = (3, 7, 0.5), 2, 0.02, 120
@@ -53,38 +62,28 @@ class _OneCall:
 
 
 class _Cases(_OneCall):
-    cases: ClassVar[dict[str, Case]]
-    param_names = ("case", "library")
+    cases: ClassVar[dict[str, Any]]
+    param_names = ("case",)
 
-    def __init_subclass__(cls, cases: list[Case], libraries: tuple[str, ...] = LIBRARIES) -> None:
+    def __init_subclass__(cls, cases: list[Any]) -> None:
         cls.cases = {str(case): case for case in cases}
-        cls.params = (list(cls.cases), list(libraries))
+        cls.params = (list(cls.cases),)
 
-    def setup(self, label: str, library: str) -> None:
-        warnings.simplefilter("ignore")
+    def setup(self, label: str) -> None:
         case = self.cases[label]
-        x = _stored(make_array, case)
-        prepare = own_call if library == "fastops" else PEERS.get(library)
-        self.call = prepare and prepare(case, x)
-        try:
-            self.call()
-        except (TypeError, IndexError, ValueError) as error:
-            if library == "fastops":
-                raise
-            raise NotImplementedError from error  # which asv shows as skipped
+        self.call = own_call(case, _stored(make_array, case))
+        self.call()
 
 
-class Median(_Cases, cases=workloads.MEDIAN_TABLE):
+class Median(_Cases, cases=[COMPOSITE]):
     pass
 
 
-class Quantile(
-    _Cases, cases=workloads.QUANTILE_TABLE, libraries=("fastops", "numpy", "reducers", "sort")
-):
+class Quantile(_Cases, cases=[replace(STACK, op="nanquantile", q=(0.1, 0.5, 0.9))]):
     pass
 
 
-class Mad(_Cases, cases=workloads.MAD_TABLE[:4], libraries=("fastops", "bottleneck", "reducers")):
+class Mad(_Cases, cases=[replace(STACK, op="nanmad")]):
     pass
 
 
@@ -92,20 +91,20 @@ class Sizes(_Cases, cases=[Case((size,), None) for size in (0, 10, 1000, 100_000
     pass
 
 
-class Inputs(
+class Inputs(_Cases, cases=[replace(COMPOSITE, **change) for change in AWKWARD]):
+    pass
+
+
+class Shapes(
     _Cases,
     cases=[
-        replace(case, **change)
-        for case in (ONE_LANE, COMPOSITE)
-        for change in (
-            {"marker": "nodata"},
-            {"marker": "mask"},
-            {"layout": "big-endian"},
-            {"pattern": "rotated"},
-            {"pattern": "mostly-zero"},
-        )
+        case
+        for case in workloads.MEDIAN_TABLE
+        + workloads.QUANTILE_TABLE
+        + workloads.MAD_TABLE[:4]
+        + [replace(ONE_LANE, **change) for change in AWKWARD]
+        if str(case) not in Median.cases | Quantile.cases | Mad.cases
     ],
-    libraries=("fastops",),
 ):
     pass
 
@@ -116,55 +115,34 @@ class Layers(
         Case((10,), None, interface=name)
         for name in ("fastops.numpy", "Tensor", "static", "xarray", "pandas")
     ],
-    libraries=("fastops",),
 ):
     pass
 
 
-class Groups(_OneCall):
-    cases: ClassVar = {str(case): case for case in groups.GROUP_TABLE}
-    params, param_names = (list(cases), ["fastops", "pandas"]), ("case", "library")
-
-    def setup(self, label: str, library: str) -> None:
+class Groups(_Cases, cases=groups.GROUP_TABLE):
+    def setup(self, label: str) -> None:
         case = self.cases[label]
         x = _stored(groups.make_values, case)
-        labels = groups.make_labels(case)
-        prepare = groups.own_call if library == "fastops" else partial(groups.peer_call, library)
-        self.call = prepare(case, x, labels)
+        self.call = groups.own_call(case, x, groups.make_labels(case))
 
 
-class Windows(_OneCall):
-    cases: ClassVar = {
-        str(case): case
-        for table in (
-            windows.ROLLING_TABLE,
-            windows.SPAN_TABLE,
-            windows.MAD_TABLE,
-            windows.FILTER_TABLE,
-        )
-        for case in table
-    }
-    params, param_names = (list(cases), ["fastops", "bottleneck"]), ("case", "library")
-
-    def setup(self, label: str, library: str) -> None:
+class Windows(
+    _Cases,
+    cases=[*windows.ROLLING_TABLE, *windows.SPAN_TABLE, *windows.MAD_TABLE, *windows.FILTER_TABLE],
+):
+    def setup(self, label: str) -> None:
         case = self.cases[label]
-        prepare = windows.own_call if library == "fastops" else partial(windows.peer_call, library)
-        self.call = prepare(case, _stored(windows.make_values, case))
-        if self.call is None:
-            raise NotImplementedError  # which asv shows as skipped
+        self.call = windows.own_call(case, _stored(windows.make_values, case))
 
 
-class Robust(_OneCall):
-    cases: ClassVar = {str(case): case for case in robust.CLIPPING_TABLE + robust.WEIGHTS_TABLE}
-    params, param_names = (list(cases), ["fastops"]), ("case", "library")
-
-    def setup(self, label: str, library: str) -> None:
+class Robust(_Cases, cases=robust.CLIPPING_TABLE + robust.WEIGHTS_TABLE):
+    def setup(self, label: str) -> None:
         case = self.cases[label]
         self.call = robust.own_call(case, _stored(robust.make_values, case))
 
 
 class Gradient(_OneCall):
-    params, param_names = (["nanmedian", "nanmad", "log"], [0, 1_000_000]), ("op", "size")
+    params, param_names = (["nanmedian"], [1_000_000]), ("op", "size")
 
     def setup(self, name: str, size: int) -> None:
         data = _stored(other_contests.operand, (size,), "float32")
@@ -172,19 +150,32 @@ class Gradient(_OneCall):
         self.call = lambda: getattr(x, name)().backward()
 
 
-class Triangle(_OneCall):
-    params = ([0, *workloads.TRIANGLE_SIZES], ["fastops", "numpy"])
-    param_names = ("n", "library")
+class GradientOps(Gradient):
+    params = (["nanmedian", "nanmad", "log"], [0, 1_000_000])
 
-    def setup(self, n: int, library: str) -> None:
-        self.call = (
-            partial(fastops.tril_indices, n, n)
-            if library == "fastops"
-            else partial(np.tril_indices, n)
-        )
+
+class Triangle(_OneCall):
+    params, param_names = ([1000],), ("n",)
+
+    def setup(self, n: int) -> None:
+        self.call = partial(fastops.tril_indices, n, n)
+
+
+class TriangleSizes(Triangle):
+    params = ([0, *workloads.TRIANGLE_SIZES],)
 
 
 class Elementwise(_OneCall):
+    params, param_names = (["logical_or float32"], [100_000]), ("op", "size")
+
+    def setup(self, op: str, size: int) -> None:
+        name, dtype = op.split()
+        count = other_contests.ufunc_of(name).nin
+        inputs = [_stored(other_contests.operand, (size,), dtype, i) for i in range(count)]
+        self.call = partial(getattr(fastops, name), *inputs)
+
+
+class ElementwiseOps(Elementwise):
     params = (
         [
             "log float32",
@@ -194,15 +185,7 @@ class Elementwise(_OneCall):
             "bitwise_left_shift int8",
         ],
         [0, 10, 100_000, 10_000_000],
-        ["fastops", "numpy"],
     )
-    param_names = ("op", "size", "library")
-
-    def setup(self, op: str, size: int, library: str) -> None:
-        name, dtype = op.split()
-        ufunc = other_contests.ufunc_of(name)
-        inputs = [_stored(other_contests.operand, (size,), dtype, i) for i in range(ufunc.nin)]
-        self.call = partial(getattr(fastops, name) if library == "fastops" else ufunc, *inputs)
 
 
 def timeraw_import() -> tuple[str, str]:
