@@ -130,7 +130,11 @@ def quantile(
     overwrite_input : bool, default False
         Has no effect: the kernels need no copy and never modify `a`.
     method : str, default "linear"
-        Any of NumPy's 13 methods.
+        As in ``numpy.quantile``. These interpolate between two neighbours: ``"linear"``,
+        ``"hazen"``, ``"weibull"``, ``"median_unbiased"``, ``"normal_unbiased"`` and
+        ``"interpolated_inverted_cdf"``. These pick one of the values: ``"lower"``, ``"higher"``,
+        ``"nearest"``, ``"inverted_cdf"`` and ``"closest_observation"``. These pick one or average
+        two: ``"midpoint"`` and ``"averaged_inverted_cdf"``.
     keepdims : bool, optional
         Whether the reduced axes stay in the result, with size 1.
     weights : array_like, optional
@@ -183,7 +187,11 @@ def nanquantile(
     overwrite_input : bool, default False
         Has no effect: the kernels need no copy and never modify `a`.
     method : str, default "linear"
-        Any of NumPy's 13 methods.
+        As in ``numpy.quantile``. These interpolate between two neighbours: ``"linear"``,
+        ``"hazen"``, ``"weibull"``, ``"median_unbiased"``, ``"normal_unbiased"`` and
+        ``"interpolated_inverted_cdf"``. These pick one of the values: ``"lower"``, ``"higher"``,
+        ``"nearest"``, ``"inverted_cdf"`` and ``"closest_observation"``. These pick one or average
+        two: ``"midpoint"`` and ``"averaged_inverted_cdf"``.
     keepdims : bool, optional
         Whether the reduced axes stay in the result, with size 1.
     weights : array_like, optional
@@ -236,7 +244,11 @@ def percentile(
     overwrite_input : bool, default False
         Has no effect: the kernels need no copy and never modify `a`.
     method : str, default "linear"
-        Any of NumPy's 13 methods.
+        As in ``numpy.quantile``. These interpolate between two neighbours: ``"linear"``,
+        ``"hazen"``, ``"weibull"``, ``"median_unbiased"``, ``"normal_unbiased"`` and
+        ``"interpolated_inverted_cdf"``. These pick one of the values: ``"lower"``, ``"higher"``,
+        ``"nearest"``, ``"inverted_cdf"`` and ``"closest_observation"``. These pick one or average
+        two: ``"midpoint"`` and ``"averaged_inverted_cdf"``.
     keepdims : bool, optional
         Whether the reduced axes stay in the result, with size 1.
     weights : array_like, optional
@@ -289,7 +301,11 @@ def nanpercentile(
     overwrite_input : bool, default False
         Has no effect: the kernels need no copy and never modify `a`.
     method : str, default "linear"
-        Any of NumPy's 13 methods.
+        As in ``numpy.quantile``. These interpolate between two neighbours: ``"linear"``,
+        ``"hazen"``, ``"weibull"``, ``"median_unbiased"``, ``"normal_unbiased"`` and
+        ``"interpolated_inverted_cdf"``. These pick one of the values: ``"lower"``, ``"higher"``,
+        ``"nearest"``, ``"inverted_cdf"`` and ``"closest_observation"``. These pick one or average
+        two: ``"midpoint"`` and ``"averaged_inverted_cdf"``.
     keepdims : bool, optional
         Whether the reduced axes stay in the result, with size 1.
     weights : array_like, optional

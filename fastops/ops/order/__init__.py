@@ -208,7 +208,11 @@ def nanquantile(
     keepdim : bool, default False
         Whether the reduced axes stay in the result, with size 1.
     method : str, default "linear"
-        Any of the 13 methods of ``numpy.quantile``.
+        As in ``numpy.quantile``. These interpolate between two neighbours: ``"linear"``,
+        ``"hazen"``, ``"weibull"``, ``"median_unbiased"``, ``"normal_unbiased"`` and
+        ``"interpolated_inverted_cdf"``. These pick one of the values: ``"lower"``, ``"higher"``,
+        ``"nearest"``, ``"inverted_cdf"`` and ``"closest_observation"``. These pick one or average
+        two: ``"midpoint"`` and ``"averaged_inverted_cdf"``.
     name : str, optional
         The label of the node in a static program.
     keepdims : bool, optional
@@ -285,7 +289,11 @@ def quantile(
     keepdim : bool, default False
         Whether the reduced axes stay in the result, with size 1.
     method : str, default "linear"
-        Any of the 13 methods of ``numpy.quantile``.
+        As in ``numpy.quantile``. These interpolate between two neighbours: ``"linear"``,
+        ``"hazen"``, ``"weibull"``, ``"median_unbiased"``, ``"normal_unbiased"`` and
+        ``"interpolated_inverted_cdf"``. These pick one of the values: ``"lower"``, ``"higher"``,
+        ``"nearest"``, ``"inverted_cdf"`` and ``"closest_observation"``. These pick one or average
+        two: ``"midpoint"`` and ``"averaged_inverted_cdf"``.
     name : str, optional
         The label of the node in a static program.
     keepdims : bool, optional
