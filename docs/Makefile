@@ -2,11 +2,12 @@ PYTHON ?= python
 BUILD := _build
 SPHINX = $(PYTHON) -m sphinx -q -W --keep-going -E -d $(BUILD)/doctrees/$@
 
-.PHONY: html en zh_CN benchmarks catalog messages fresh test clean
+.PHONY: html en zh_CN benchmarks downloads catalog messages fresh test test-install clean
 .NOTPARALLEL:
 
-html: zh_CN en benchmarks
-	cp _static/landing.html $(BUILD)/html/index.html
+html: zh_CN en benchmarks downloads
+	rm -rf $(BUILD)/html/jupyter_execute
+	$(PYTHON) _ext/landing.py $(BUILD)/html
 	@echo "The site is in docs/$(BUILD)/html."
 
 en: fresh
@@ -19,6 +20,15 @@ zh_CN: messages
 benchmarks:
 	$(PYTHON) _ext/publish_asv.py $(BUILD)/html/benchmarks
 
+# SDIST names an sdist of these sources that is built already.
+downloads:
+	rm -rf $(BUILD)/html/downloads
+	mkdir -p $(BUILD)/html/downloads
+	cp notebooks/*.ipynb $(SDIST) $(BUILD)/html/downloads
+ifndef SDIST
+	$(PYTHON) -m build --quiet --sdist --no-isolation --outdir $(BUILD)/html/downloads ..
+endif
+
 catalog: messages
 	$(PYTHON) _ext/catalog.py update $(BUILD)/gettext/fastops.pot
 
@@ -30,7 +40,11 @@ fresh:
 	rm -rf $(BUILD)/notebooks api/generated
 
 test:
-	$(PYTHON) -m pytest tests
+	$(PYTHON) -m pytest tests --ignore tests/test_install.py
+
+# Compiles the package, in minutes. INTO names an empty folder in which to keep the environment.
+test-install:
+	$(PYTHON) -m pytest tests/test_install.py $(if $(INTO),--install-into=$(INTO))
 
 clean:
 	rm -rf $(BUILD) api/generated

@@ -1,20 +1,16 @@
-"""What a site in two languages needs beyond Sphinx: search, diagrams and a catalog of prose."""
+"""What a site in two languages needs beyond Sphinx: diagrams, and a catalog of prose."""
 
 import html
-import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-import jieba
 from catalog import translate
 from docutils import nodes
 from sphinx.application import Sphinx
-from sphinx.search.zh import SearchChinese
 from sphinx.transforms import SphinxTransform
 from sphinx.util.docutils import SphinxDirective
 
-GLOSSARY = Path(__file__).parents[1] / "guide/glossary.md"
 _SVG_TEXT = re.compile(r"(?<=>)[^<>]+(?=</(?:text|title)>)")
 
 
@@ -66,19 +62,29 @@ class LeaveCodeAlone(SphinxTransform):
                 node.setdefault("translatable", False)
 
 
+class ExtractAltTexts(SphinxTransform):
+    """Notebooks are not run for the catalog, so their plots are not there to give these."""
+
+    default_priority = 18
+
+    def apply(self) -> None:
+        if not self.config.extracting_messages:
+            return
+        for cell in list(self.document.findall(nodes.container)):
+            if image := cell.get("cell_metadata", {}).get("mystnb", {}).get("image"):
+                paragraph = nodes.paragraph(image["alt"], image["alt"])
+                paragraph.source, paragraph.line = cell.source, cell.line
+                cell += paragraph
+
+
 def _prepare(app: Sphinx) -> None:
     app.config.extracting_messages = app.builder.name == "gettext"
-    if app.config.language == "zh_CN":
-        # The search page looks for a stemmer of this name, and Sphinx gives it the English one.
-        SearchChinese.language_name = "English"
-        jieba.setLogLevel(logging.WARNING)
-        for term in re.findall("[\u4e00-\u9fff]+", GLOSSARY.read_text(encoding="utf-8")):
-            jieba.add_word(term)
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.add_config_value("extracting_messages", False, "")
     app.add_directive("diagram", Diagram)
+    app.add_transform(ExtractAltTexts)
     app.add_transform(LeaveCodeAlone)
     app.connect("builder-inited", _prepare)
     return {"parallel_read_safe": True}
