@@ -142,5 +142,6 @@ def quantiles(rng, count=None):
 
 
 def type_of(result):
-    """On Windows NumPy has two equal types for 32-bit integers, and gives either."""
-    return np.dtype(result.dtype.str).type if isinstance(result, np.integer) else type(result)
+    """On Windows NumPy has two equal types each for int32, uint32 and float64, and gives either."""
+    is_number = isinstance(result, np.integer | np.floating)
+    return np.dtype(result.dtype.str).type if is_number else type(result)
