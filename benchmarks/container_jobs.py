@@ -38,6 +38,7 @@ class Job:
 
     def __str__(self) -> str:
         extent = {"groups": "in {} groups", "windows": "window {}", "boxes": "box {0}x{0}"}
+        extent |= {"where": "where", "weights": "weights", "clipping": "std"}
         through = f"accelerate({self.library})" if self.is_accelerated else self.library
         words = self.values, extent.get(self.family, "").format(self.extent), through
         return " ".join(filter(None, map(str, words)))

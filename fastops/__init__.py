@@ -31,7 +31,7 @@ from fastops.ops.triangle import tril_indices, triu_indices
 from fastops.places import CPUPlace, CUDAPlace
 from fastops.tensor import Tensor, assign, to_tensor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Acceleration",
