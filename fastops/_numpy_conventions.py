@@ -46,6 +46,12 @@ class Call(NamedTuple):
     weights: ndarray | None
 
 
+@lru_cache(maxsize=256)
+def name_of(dtype: Any) -> str:
+    """As a reason. Spelling it takes longer than a small call may."""
+    return f"dtype {dtype}"
+
+
 def _with_masks(items: Any, depth: int = 0) -> Any:
     """Stack nested lists that hold masked arrays. Others are returned as they are."""
     kinds = set(map(type, items))
@@ -98,7 +104,7 @@ def _op_and_dtype(
     dtype = getattr(x, "dtype", None)
     kind = ordered_kind(dtype) if isinstance(dtype, np.dtype) else None
     if dtype is None or kind is None or (not x.ndim and isinstance(x, ndarray)):
-        raise NotCoveredError(f"dtype {dtype}" if kind is None else "a scalar")
+        raise NotCoveredError(name_of(dtype) if kind is None else "a scalar")
     if axis is not None and (type(axis) is not int or not -x.ndim <= axis < x.ndim):
         axis = normalize_axis_tuple(axis, x.ndim)
     keepdims = keepdims is not NO_VALUE and bool(keepdims)

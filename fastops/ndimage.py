@@ -17,7 +17,7 @@ from fastops._core.statistic import Statistic
 from fastops._cpu.memo import Memo
 from fastops._dispatch import apply, call_outside_graph, deliver, is_compiling
 from fastops.ops.order.rolling import as_padding
-from fastops.ops.order.rule import OrderStatistic
+from fastops.ops.order.rule import OrderStatistic, select_from_array
 
 __all__ = ["median_filter", "percentile_filter"]
 
@@ -116,6 +116,8 @@ def _filter(name: str, x: Any, percentile: Any, *options: Any) -> Any:
             origin = tuple(shifts[axis] for axis in ascending)
         axes = ascending
     op = _filter_op(name, axes, percentile, size, footprint, mode, cval, origin)
+    if type(x) is np.ndarray and axes:
+        return _into(output, select_from_array(op.statistic, op.q, x))
     return _into(output, apply(op, (x,))[0])
 
 

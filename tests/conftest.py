@@ -77,11 +77,12 @@ def set_tiling(monkeypatch):
 
     def change(**limits):
         tiling.choose_tiling.cache_clear()
+        order_rule.direct_selection.cache_clear()
         for name, value in limits.items():
             monkeypatch.setattr(tiling.limits, name, value)
 
     yield change
-    tiling.choose_tiling.cache_clear()
+    change()
 
 
 @pytest.fixture(params=[1, 3], ids=["alone", "threaded"])

@@ -9,11 +9,23 @@ import numpy as np
 from numpy import ndarray
 
 from fastops._core.dtypes import native
+from fastops._core.measures import Quantiles
 from fastops._core.methods import ALL_METHODS
-from fastops._numpy_conventions import ALL_NAN, NotCoveredError, Sample, prepare_call, run_call
+from fastops._core.statistic import Statistic
+from fastops._cpu.memo import Memo
+from fastops._numpy_conventions import (
+    ALL_NAN,
+    NotCoveredError,
+    Sample,
+    name_of,
+    prepare_call,
+    run_call,
+)
 from fastops.ndimage import median_filter
 from fastops.ops.order import median, nanmedian
+from fastops.ops.order.arguments import HALF
 from fastops.ops.order.rolling import rolling
+from fastops.ops.order.rule import select_from_array
 
 _BOTTLENECK_DTYPES = frozenset(map(np.dtype, ("f4", "f8", "i4", "i8")))
 _FILTER_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
@@ -23,7 +35,7 @@ _MOST_WARNINGS = 16  # NumPy gives one for each lane with no value
 def with_values(a: Any, dtypes: frozenset[Any] | None = None) -> Any:
     """Each library has ways of its own with nothing, and no time to gain there."""
     if dtypes is not None and a.dtype not in dtypes:
-        raise NotCoveredError(f"dtype {a.dtype.str if not a.dtype.isnative else a.dtype}")
+        raise NotCoveredError(name_of(a.dtype))
     if not a.size or not a.ndim:
         raise NotCoveredError("no values" if a.ndim else "a scalar")
     return a
@@ -104,14 +116,20 @@ def _bottleneck_median(function: Callable[..., Any]) -> Callable[..., Any]:
 bottleneck_median, bottleneck_nanmedian = map(_bottleneck_median, (median, nanmedian))
 
 
-def bottleneck_move_median(a: Any, window: Any, min_count: Any = None, axis: Any = -1) -> Any:
-    a = np.asarray(a)
-    if a.dtype.kind not in "iuf":
-        raise NotCoveredError(f"dtype {a.dtype}")
+@Memo
+def _moving_median(shape: tuple[int, ...], window: Any, min_count: Any, axis: Any) -> Statistic:
     min_count = window if min_count is None else min_count
-    if not 1 <= min_count <= index(window) <= with_values(a).shape[index(axis)]:
+    if not 1 <= min_count <= index(window) <= shape[index(axis)]:
         raise NotCoveredError("a window or min_count that is out of range")
-    result = nanmedian(rolling(a, window, axis, min_count=min_count))
+    lanes = rolling(np.broadcast_to(0, shape), window, axis, min_count=min_count).lanes
+    return Statistic("nanmedian", Quantiles(), lanes, True)
+
+
+def bottleneck_move_median(a: Any, window: Any, min_count: Any = None, axis: Any = -1) -> Any:
+    a = with_values(np.asarray(a))
+    if a.dtype.kind not in "iuf":
+        raise NotCoveredError(name_of(a.dtype))
+    result = select_from_array(_moving_median(a.shape, window, min_count, axis), HALF, a)
     return result if a.dtype.isnative or a.dtype.kind != "f" else result.astype(a.dtype)
 
 

@@ -12,16 +12,16 @@ from fastops._core.dtypes import FLOAT64, INT64
 from fastops._core.lanes import Groups
 from fastops._core.op import Reduction
 from fastops._core.views import View
-from fastops._cpu.backend import CPU
 from fastops._interop.columnar.blocks import Block, Storage, Values
 from fastops._interop.columnar.reductions import reduce_pieces, select
 from fastops._interop.pandas import columns
 from fastops._interop.pandas.reductions import reduce_frame
 from fastops._interop.pandas.views import GroupByView, reduce_groups, values_in_groups
 from fastops._interop.pandas.windows import WindowsView, values_in_windows
-from fastops._numpy_conventions import NotCoveredError
+from fastops._numpy_conventions import NotCoveredError, name_of
 from fastops.ops.order import median, nanmedian
 from fastops.ops.order.arguments import median_op, quantile_op
+from fastops.ops.order.rule import select_from_array
 
 if int(pd.__version__.partition(".")[0]) < 3:
     raise ImportError("it needs pandas 3")
@@ -54,13 +54,11 @@ def _numbers(x: Any, numeric_only: Any = False, skipna: Any = True) -> tuple[Any
     dtypes = [x.dtype] if x.ndim == 1 else columns.block_dtypes(x)
     storages = {_storage_of(dtype) if dtype.kind in "iuf" else None for dtype in dtypes}
     if None in storages:
-        others = [
-            dtype for dtype in dtypes if dtype.kind not in "iuf" or _storage_of(dtype) is None
-        ]
-        if not numeric_only or x.ndim == 1 or any(map(pd.api.types.is_numeric_dtype, others)):
-            raise NotCoveredError(f"dtype {others[0]}")
-        return _numbers(columns.without_dtypes(x, others), False, skipna)
-    if not len(x) or not storages:
+        others = [own for own in dtypes if own.kind not in "iuf" or _storage_of(own) is None]
+        if not numeric_only or x.ndim == 1:
+            raise NotCoveredError(name_of(others[0]))
+        return _numbers(columns.numeric_columns(x), False, skipna)
+    if not len(x.index) or not storages:
         raise NotCoveredError("no values")
     if not skipna and storages != {Storage.NUMPY}:
         raise NotCoveredError("skipna=False with pd.NA")
@@ -124,6 +122,10 @@ def frame_median(self: Any, axis: Any, skipna: Any, numeric_only: Any) -> Any:
         return series_median(pd.Series(x.values.ravel("K"), copy=False), 0, skipna, False)
     if Storage.ARROW in storages and (axis or len(storages) > 1):
         raise NotCoveredError("Arrow columns beside others, or across the columns")
+    if storages == {Storage.NUMPY} and len(columns.block_dtypes(x)) == 1:
+        values = (nanmedian if skipna else median)(x.values, axis)
+        result = pd.Series(values, x.index.view() if axis else x.columns.view(), copy=False)
+        return result.__finalize__(self, method="median")
     op = _median_op(skipna, axis)
     (result,) = reduce_frame(_widened(op) if Storage.ARROW in storages else op, x, None, None)
     return result.__finalize__(self, method="median")
@@ -237,7 +239,8 @@ def _over_windows(source: Any, op: Reduction, numeric_only: Any) -> Any:
     data = x.values if storages == {Storage.NUMPY} else x.to_numpy(FLOAT64, na_value=np.nan)
     if data.dtype.kind == "f" and (is_infinite := np.isinf(data)).any():
         data = np.where(is_infinite, np.nan, data)
-    (values,) = op.replace(lanes=view.lanes, widened=True).compute(CPU, data)
+    op = op if data.dtype == FLOAT64 else _widened(op)
+    values = select_from_array(op.statistic._replace(lanes=view.lanes), op.q, data)
     if x.ndim == 1:
         return view.relabel(pd.Series(values, x.index.view(), name=x.name, copy=False))
     return view.relabel(pd.DataFrame(values, x.index.view(), x.columns.view(), copy=False))

@@ -19,7 +19,7 @@ from fastops._dispatch import apply
 from fastops._interop.xarray.labels import data_array
 from fastops._interop.xarray.variables import QUANTILE, variables_of
 from fastops._interop.xarray.views import GroupByView, windows_of
-from fastops._numpy_conventions import NotCoveredError
+from fastops._numpy_conventions import NotCoveredError, name_of
 from fastops.ops import order
 from fastops.ops.order.arguments import median_op, quantile_op
 
@@ -39,7 +39,7 @@ def _uses(library: str) -> bool:
 def _data(variable: Any, is_reduced: bool = True) -> ndarray:
     """Dask calls NumPy on each chunk, and so gains without us."""
     if variable.dtype not in _DTYPES:
-        raise NotCoveredError(f"dtype {variable.dtype}")
+        raise NotCoveredError(name_of(variable.dtype))
     if type(data := variable.data) is not ndarray:
         raise NotCoveredError(f"data of type {type(data).__module__}.{type(data).__name__}")
     return with_values(data) if is_reduced else data

@@ -24,7 +24,7 @@ class Factors(NamedTuple):
     def values_of(self, chosen: ndarray) -> Any:
         """By their places in ascending order."""
         if self.bins is not None:
-            return self.values[chosen]
+            return self.values if len(chosen) == len(self.values) else self.values[chosen]
         return np.add(chosen, self.values, dtype=self.values.dtype, casting="unsafe")
 
     def listed(self) -> tuple[ndarray, Any]:
@@ -113,7 +113,9 @@ def factorise(labels: Labels) -> Factors:
         return found
     bins, positions = found.listed()
     is_label = positions >= 0
-    categories = labels.categories[positions[is_label]]
+    categories = labels.categories
+    if np.count_nonzero(is_label) < len(categories):  # or else they are all, in order
+        categories = categories[positions[is_label]]
     try:
         order = categories.argsort()
     except (TypeError, NotImplementedError) as error:

@@ -14,6 +14,7 @@ from fastops._core.dtypes import as_numpy_time
 from fastops._core.imports import load
 from fastops._core.views import Labels
 from fastops._cpu.grouping import Grouping
+from fastops._cpu.memo import Memo
 from fastops._cpu.spans import Stop, TimeSpans
 
 CLOSED = ("right", "left", "both", "neither")
@@ -73,7 +74,7 @@ def _plain_times(labels: Labels) -> ndarray:
     if times.dtype.kind not in "iu":
         gaps += [np.isnat(times) if times.dtype.kind in "mM" else times != times]
         gaps += [[time is None for time in times] if times.dtype == object else None]
-    for row in (np.argmax(gap) for gap in gaps if np.any(gap)):
+    for row in (np.argmax(gap) for gap in gaps if gap is not None and np.count_nonzero(gap)):
         raise ValueError(f"times must not be missing, but the one at position {row} is")
     if times.dtype == object:  # the dates of any calendar have differences
         try:
@@ -104,6 +105,16 @@ def _reach(length: Fraction, is_closed: bool, is_float: bool) -> float:
     return min(math.floor(length) if is_closed else math.ceil(length) - 1, _MOST_TICKS)
 
 
+@Memo
+def _reaches(window: Any, dtype: str, center: bool, closed: str) -> ndarray:
+    length, is_float = _in_ticks(window, np.dtype(dtype)), np.dtype(dtype).kind == "f"
+    if length <= 0:
+        raise ValueError(f"window={window!r} must be positive")
+    ends = closed in ("left", "both"), closed in ("right", "both")
+    reaches = [_reach(length / (1 + center), is_closed, is_float) for is_closed in ends]
+    return np.array(reaches, "f8" if is_float else "u8")
+
+
 def make_spans(
     window: Any, labels: Labels, center: bool, closed: str, within: Grouping | None
 ) -> TimeSpans:
@@ -111,9 +122,7 @@ def make_spans(
     given = _plain_times(labels)
     if not given.size:  # an empty list has no dtype to speak of
         given = np.empty(0, getattr(window, "dtype", "m8[ns]") if is_duration(window) else float)
-    length = _in_ticks(window, given.dtype)
-    if length <= 0:
-        raise ValueError(f"window={window!r} must be positive")
+    reaches = _reaches(window, given.dtype.str, center, closed)
     times, series = _as_numbers(given), np.array([0, len(given)], np.int64)
     if len(times) >= 2**31:
         raise ValueError("there must be fewer than 2**31 times")
@@ -124,10 +133,6 @@ def make_spans(
         row = wrong[0] if within is None else within.members[wrong[0]]
         scope = "" if within is None else " within a group"
         raise ValueError(f"times must not decrease{scope}, but do at position {row}: sort first")
-    is_float, has_right = times.dtype.kind == "f", closed in ("right", "both")
-    ends = closed in ("left", "both"), has_right
-    reaches = [_reach(length / (1 + center), is_closed, is_float) for is_closed in ends]
+    has_right = closed in ("right", "both")
     stop = Stop.AHEAD if center else Stop.AT_OWN_ROW if has_right else Stop.BEFORE_OWN_TIME
-    return TimeSpans(
-        times, series, np.array(reaches, "f8" if is_float else "u8"), stop, str(window)
-    )
+    return TimeSpans(times, series, reaches, stop, str(window))

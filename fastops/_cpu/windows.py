@@ -1,6 +1,9 @@
 """Runs the window kernels on a NumPy array."""
 
+import itertools
+import math
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +54,29 @@ def new_outputs(
     return outputs.map(lambda array: array.transpose(back)) if back else outputs
 
 
+def _bind_kernel(
+    formula: Formula,
+    lanes: Windows,
+    window: Footprint | int,
+    x: Any,
+    keeps: bool | None,
+    q_count: int,
+    attempt: int,
+) -> tuple[Any, tuple[Any, ...]]:
+    """The kernel, and the arguments of its `slide` from the tiling on, but for the bounds.
+
+    `keeps` is that of the mask, or None if there is none.
+    """
+    is_cut_short, region = lanes.pad is Pad.CUT_SHORT, lanes.outputs_of(x.shape)
+    constant = None
+    if lanes.pad is Pad.CONSTANT:
+        constant = np.array(lanes.constant_for(x.dtype), x.dtype).tobytes()
+    kernel = prepare(formula, is_cut_short or keeps is not None, attempt, bool(keeps))
+    work = Work(kernel.key_bytes, kernel.vector_bytes, q_count, formula.measure.deviates)
+    tiling = choose_tiling(x.shape, x.strides, lanes.axis, window, region, is_cut_short, work)
+    return kernel, (tiling, lanes.pad, constant, min(lanes.min_count, 2**62))
+
+
 def _run_kernel(
     formula: Formula,
     lanes: Windows,
@@ -61,21 +87,33 @@ def _run_kernel(
     q: ndarray,
     outputs: Outputs,
 ) -> None:
-    flags, keeps = mask or (None, False)
-    is_cut_short, region = lanes.pad is Pad.CUT_SHORT, lanes.outputs_of(x.shape)
-    constant = None
-    if lanes.pad is Pad.CONSTANT:
-        constant = np.array(lanes.constant_for(x.dtype), x.dtype).tobytes()
-    attempt = 0
-    while True:
-        kernel = prepare(formula, is_cut_short or mask is not None, attempt, keeps)
-        work = Work(kernel.key_bytes, kernel.vector_bytes, q.size, formula.measure.deviates)
-        tiling = choose_tiling(x.shape, x.strides, lanes.axis, window, region, is_cut_short, work)
-        if kernel.slide(
-            x, flags, tiling, bounds, lanes.pad, constant, min(lanes.min_count, 2**62), q, *outputs
-        ):
+    flags, keeps = mask or (None, None)
+    for attempt in itertools.count():
+        kernel, (tiling, *rest) = _bind_kernel(formula, lanes, window, x, keeps, q.size, attempt)
+        if kernel.slide(x, flags, tiling, bounds, *rest, q, *outputs):
             return
-        attempt += 1
+
+
+def bind_windows(plan: Plan, shape: tuple[int, ...]) -> Callable[[ndarray, ndarray], Any] | None:
+    """The short way from x and q to the values, or to None where `select_windows` must do it."""
+    formula, lanes, count = plan.formula, plan.lanes, math.prod(plan.q_shape)
+    assert isinstance(lanes, Windows)
+    if formula.measure.outputs[1:] or (formula.picks_integers and lanes.may_be_empty):
+        return None
+    steps = np.cumprod((formula.dtype.itemsize, *shape[:0:-1]))[::-1]
+    like = SimpleNamespace(shape=shape, strides=tuple(steps.tolist()), dtype=formula.dtype)
+    kernel, (tiling, *rest) = _bind_kernel(formula, lanes, lanes.footprint, like, None, count, 0)
+    stacked, is_single = (count, *plan.lanes_shape), not plan.q_shape
+
+    def run(x: ndarray, q: ndarray) -> Any:
+        if not x.flags.c_contiguous:
+            return None
+        values = np.empty(stacked, formula.result_dtype)
+        if kernel.slide(x, None, tiling, None, *rest, q, values, None, None):
+            return values[0] if is_single else values.reshape(plan.shape)
+        return None
+
+    return run
 
 
 def slide(

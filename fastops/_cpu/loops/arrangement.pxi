@@ -8,6 +8,7 @@ cdef extern from * nogil:
 
 cdef enum:
     SIZE_CLASSES = 256
+    FEW_PLACES = 8192  # padding so many takes less time than going through several classes
 
 
 cdef inline intp class_of(uint32_t size) noexcept nogil:
@@ -21,13 +22,13 @@ cdef inline intp class_of(uint32_t size) noexcept nogil:
 cdef int count_classes(
     const uint32_t[::1] sizes, const uint32_t[::1] bins, intp* members, intp* longest
 ) noexcept:
-    """Whether there is only one, as with dates at even steps."""
+    """Whether there is only one, as with dates at even steps or few items."""
     cdef uint32_t least = 0xFFFFFFFFU, most = 1, size
     memset(members, 0, SIZE_CLASSES * sizeof(intp))
     memset(longest, 0, SIZE_CLASSES * sizeof(intp))
     for group in range(bins.shape[0]):
         least, most = min(least, sizes[bins[group]]), max(most, sizes[bins[group]])
-    if class_of(least) == class_of(most):
+    if class_of(least) == class_of(most) or bins.shape[0] * <intp>most <= FEW_PLACES:
         members[class_of(most)], longest[class_of(most)] = bins.shape[0], most
         return True
     for group in range(bins.shape[0]):

@@ -10,15 +10,7 @@ from numpy import ndarray
 
 from fastops._core.dtypes import is_float
 from fastops._interop.columnar.arrow_memory import as_pyarrow, is_finely_chunked, read_arrow
-from fastops._interop.columnar.blocks import (
-    Block,
-    Chunked,
-    Frame,
-    Storage,
-    Values,
-    as_key,
-    join_pieces,
-)
+from fastops._interop.columnar.blocks import Block, Chunked, Frame, Storage, Values, join_pieces
 
 _NULLABLE = {
     "b": pd.arrays.BooleanArray,
@@ -119,9 +111,9 @@ def block_dtypes(frame: Any) -> list[Any]:
     return [block.dtype for block in frame._mgr.blocks]
 
 
-def without_dtypes(frame: Any, dtypes: list[Any]) -> Any:
-    kept = [own.mgr_locs.as_array for own in frame._mgr.blocks if own.dtype not in dtypes]
-    return frame.iloc[:, as_key(np.sort(np.concatenate(kept))) if kept else slice(0)]
+def numeric_columns(frame: Any) -> Any:
+    """What `numeric_only` means. `select_dtypes` differs on booleans, and takes four times as long."""
+    return frame._get_numeric_data()
 
 
 def read_blocks(frame: Any) -> list[Block]:
@@ -177,18 +169,18 @@ def as_scalar(values: Values) -> Any:
     return values.data[()] if is_number else item
 
 
-def as_index(array: Any) -> Any:
+def as_index(array: Any, name: Any = None) -> Any:
     if isinstance(array, pd.Index):
-        return array
-    plain = type(array) is ndarray
-    return pd.Index(_without_half(array) if plain else array, copy=False, tupleize_cols=False)
+        return array if name is None else array.rename(name)
+    array = _without_half(array) if type(array) is ndarray else array
+    return pd.Index(array, copy=False, name=name, tupleize_cols=False)
 
 
 def like(x: Any, values: Values, name: Any) -> Any:
     """An Index or an extension array, whichever x is."""
     array = as_array(values)
     if isinstance(x, pd.Index):
-        return as_index(array).rename(name)
+        return as_index(array, name)
     return pd.arrays.NumpyExtensionArray(array) if type(array) is ndarray else array
 
 

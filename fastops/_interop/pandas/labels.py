@@ -34,18 +34,26 @@ def check_labels(first: Any, second: Any, names: str) -> None:
 
 
 def _of_groups(keys: Keys) -> Any:
-    levels = [columns.as_index(level) for level in keys.levels]
-    if levels[1:]:
-        return pd.MultiIndex.from_arrays(levels, names=keys.names)
-    return levels[0] if keys.names[0] is None else levels[0].rename(keys.names[0])
+    if keys.levels[1:]:
+        return pd.MultiIndex.from_arrays(list(map(columns.as_index, keys.levels)), names=keys.names)
+    return columns.as_index(keys.levels[0], keys.names[0])
+
+
+def as_levels(index: Any) -> tuple[Any, Any]:
+    """The levels and codes that it brings into a MultiIndex."""
+    if not isinstance(index, pd.MultiIndex):
+        if index.is_monotonic_increasing and index.is_unique:  # so it need not be factorised
+            return [index], [np.arange(len(index))]
+        index = pd.MultiIndex.from_arrays([index])
+    return index.levels, index.codes
 
 
 def _with_level(index: Any, q: np.ndarray) -> Any:
-    inner = pd.MultiIndex.from_arrays([q])
-    outer = index if isinstance(index, pd.MultiIndex) else pd.MultiIndex.from_arrays([index])
-    codes = [*(own.repeat(len(q)) for own in outer.codes), np.tile(inner.codes[0], len(index))]
-    levels, names = [*outer.levels, *inner.levels], [*outer.names, None]
-    return pd.MultiIndex(levels, codes, names=names, verify_integrity=False)
+    levels, codes = as_levels(index)
+    distinct, places = np.unique(q, return_inverse=True)
+    codes = [*(own.repeat(len(q)) for own in codes), np.tile(places, len(index))]
+    names = [*index.names, None]
+    return pd.MultiIndex([*levels, distinct], codes, names=names, verify_integrity=False)
 
 
 class ResultLabels:

@@ -19,9 +19,13 @@ from fastops._interop.pandas import columns
 from fastops._interop.pandas.labels import ResultLabels, numbered_axes
 
 
+def _with_numbered_axes(op: Reduction, ndim: int) -> Reduction:
+    return op if op.lanes.axis == (0,) else op.replace(axis=numbered_axes(op.lanes.axis, ndim))
+
+
 def reduce_column(op: Reduction, x: Any, where: Any, weights: Any) -> tuple[Any, ...]:
     """A Series, an Index or an extension array."""
-    op = op.replace(axis=numbered_axes(op.lanes.axis, 1))
+    op = _with_numbered_axes(op, 1)
     is_series, name = isinstance(x, pd.Series), getattr(x, "name", None)
     labels = ResultLabels(op, [x.index if is_series else pd.RangeIndex(len(x))], x.shape)
     if not is_series and len(labels.indexes) > 1:
@@ -54,8 +58,8 @@ def _one_per_column(blocks: list[Block], labels: ResultLabels) -> Any:
 
 
 def reduce_frame(op: Reduction, frame: Any, where: Any, weights: Any) -> tuple[Any, ...]:
-    axes = numbered_axes(op.lanes.axis, 2)
-    op = op.replace(axis=axes)
+    op = _with_numbered_axes(op, 2)
+    axes: Any = op.lanes.axis
     labels = ResultLabels(op, frame.axes, frame.shape)
     if whole := columns.read_whole(frame):
         try:

@@ -17,6 +17,7 @@ from fastops._cpu.grouping import Grouping
 from fastops._cpu.spans import ListedSpans
 from fastops._cpu.times import is_duration, make_spans
 from fastops._interop.pandas.grouping import read_times
+from fastops._interop.pandas.labels import as_levels
 from fastops._interop.pandas.views import check_version, grouping_of
 from fastops._interop.views import ViewAdapter
 
@@ -78,15 +79,6 @@ def _lanes(source: Any, rows: int, within: Grouping | None) -> Windows:
     return Windows((0,), window, int(least or 0), within=within)
 
 
-def _as_levels(index: Any) -> Any:
-    if isinstance(index, pd.MultiIndex):
-        return index
-    if index.is_monotonic_increasing and index.is_unique:  # so it need not be factorised
-        codes = np.arange(len(index))
-        return pd.MultiIndex([index], [codes], names=[index.name], verify_integrity=False)
-    return pd.MultiIndex.from_arrays([index])
-
-
 def values_in_windows(source: Any) -> Any:
     _check_options(source)
     x = source._selected_obj
@@ -100,7 +92,7 @@ class WindowsView(View):
     lanes: Windows
 
     def __init__(self, source: Any, x: Any) -> None:
-        self.source, grouper = source, getattr(source, "_grouper", None)
+        self.source, grouper = source, vars(source).get("_grouper")  # a miss in getattr is slow
         super().__init__(x, _lanes(source, len(x), grouper and grouping_of(grouper)))
 
     def _with_times(self, result: Any) -> Any:
@@ -121,11 +113,12 @@ class WindowsView(View):
     def _by_groups(self, result: Any, grouping: Any) -> Any:
         grouper = self.source._grouper
         rows = grouping.members
-        own, result = _as_levels(result.index), result.reset_index(drop=True).take(rows)
+        (levels, codes), names = as_levels(result.index), result.index.names
+        result = result.reset_index(drop=True).take(rows)
         result.index = pd.MultiIndex(
-            [*grouper.levels, *own.levels],
-            [*(codes.take(rows) for codes in (*grouper.codes, *own.codes))],
-            names=[*grouper.names, *own.names],
+            [*grouper.levels, *levels],
+            [*(own.take(rows) for own in (*grouper.codes, *codes))],
+            names=[*grouper.names, *names],
             verify_integrity=False,
         )
         return (

@@ -17,7 +17,7 @@ from fastops._dispatch import (
     unbox,
 )
 from fastops.ops.order.rolling import Rolling
-from fastops.ops.order.rule import OrderStatistic, direct_selection
+from fastops.ops.order.rule import OrderStatistic, direct_selection, select_from_array
 
 _ALL = Axes()
 
@@ -54,7 +54,7 @@ def reduce(
     op = make_op(*arguments)
     is_bare = out is where is weights is None
     if is_bare and type(x) is Rolling and type(x.x) is ndarray and op.lanes == _ALL:
-        return OrderStatistic(op.statistic._replace(lanes=x.lanes), op.q).compute(CPU, x.x)[0]
+        return select_from_array(op.statistic._replace(lanes=x.lanes), op.q, x.x)
     if is_bare and type(x) is ndarray:
         direct = direct_selection(op.statistic, x.shape, x.dtype)
         if direct and (values := direct(x, op.q)) is not None:

@@ -21,7 +21,9 @@ from fastops._core.weights import (
     check_weights_dtype,
     weight_axes,
 )
+from fastops._cpu.backend import CPU
 from fastops._cpu.selection import bind
+from fastops._cpu.windows import bind_windows
 from fastops.ops.order.gradient import gradient_of
 from fastops.ops.order.padded_windows import needs_padding, select_by_padding
 from fastops.ops.order.where import select_without_masks
@@ -62,7 +64,9 @@ def direct_selection(
 ) -> Callable[[Any, Any], Any] | None:
     """For a NumPy array, in the calls that have values to select and no other output."""
     plan = _remembered_plan(statistic, shape, dtype)
-    return None if plan.indexed or 0 in shape + plan.shape else bind(plan)
+    if plan.indexed or 0 in shape + plan.shape:
+        return None
+    return bind_windows(plan, shape) if isinstance(plan.lanes, Windows) else bind(plan)
 
 
 def _empty_lane_value(plan: Plan, marks_empty: bool) -> Any:
@@ -88,6 +92,15 @@ def _joint_mask(x: Any, mask: Any, where: Any) -> Mask | None:
     if mask is None:
         return Mask(np.broadcast_to(where, x.shape), keeps=True)
     return Mask(np.asarray(where > mask), keeps=True)
+
+
+def select_from_array(statistic: Statistic, q: np.ndarray, x: np.ndarray) -> Any:
+    """The values alone, by the shortest way. The lanes are axes or windows."""
+    if holds_no_data(statistic.lanes):
+        direct = direct_selection(statistic, x.shape, x.dtype)
+        if direct and (values := direct(x, q)) is not None:
+            return values
+    return OrderStatistic(statistic, q).compute(CPU, x)[0]
 
 
 class OrderStatistic(Reduction):
