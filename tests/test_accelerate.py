@@ -89,6 +89,7 @@ def test_threads_are_all_counted():
     assert calls.taken == {"numpy.median": 2000}
 
 
+@pytest.mark.filterwarnings("ignore:Cannot convert float safely")  # NumPy 2.5 and later
 def test_fastops_numpy_may_take_numpys_place(monkeypatch):
     for name in ("median", "nanquantile", "tril_indices"):
         monkeypatch.setattr(np, name, getattr(fastops.numpy, name))

@@ -153,7 +153,8 @@ def test_nothing_leaks_over_100_000_calls(rng):
     run(100)
     watched = (small, large, large.dtype)
     before = [sys.getrefcount(item) for item in watched]
-    assert traced(lambda: run(25_000))[0] < 20_000
+    # A leak shows every time, and a table of Python's that happens to grow only once.
+    assert any(traced(lambda: run(25_000))[0] < 20_000 for _ in range(2))
     # The whole process shares the dtype, so its count drifts. A leak would add thousands.
     assert [sys.getrefcount(item) for item in watched] == pytest.approx(before, abs=100)
 
