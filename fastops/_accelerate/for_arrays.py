@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import cache
 from operator import index
 from typing import Any
 
@@ -10,7 +11,14 @@ from numpy import ndarray
 
 from fastops._core.dtypes import native
 from fastops._core.methods import ALL_METHODS
-from fastops._numpy_conventions import ALL_NAN, NotCoveredError, Sample, prepare_call, run_call
+from fastops._numpy_conventions import (
+    ALL_NAN,
+    ORIGINALS,
+    NotCoveredError,
+    Sample,
+    prepare_call,
+    run_call,
+)
 from fastops.ndimage import median_filter
 from fastops.ops.order import median, nanmedian
 from fastops.ops.order.rolling import rolling
@@ -29,6 +37,14 @@ def with_values(a: Any, dtypes: frozenset[Any] | None = None) -> Any:
     return a
 
 
+@cache
+def _first_lane_decides_dtype() -> bool:
+    """Older versions of NumPy give the input's dtype if the first lane is all NaN."""
+    sample = np.full(1, np.nan, np.float32).view(Sample)
+    with warnings.catch_warnings(action="ignore"):
+        return bool(ORIGINALS["nanquantile"](sample, np.zeros(1)).dtype == np.float32)
+
+
 def reduce_as_numpy(
     name: str, a: ndarray, axis: Any, out: Any, keepdims: Any, quantile: dict[str, Any]
 ) -> tuple[Any, Any]:
@@ -39,8 +55,8 @@ def reduce_as_numpy(
     if not a.dtype.isnative and ALL_METHODS[call.op.measure.method].picks:
         raise NotCoveredError("a method that picks values, in another byte order")
     result, empty_lanes = run_call(call, a, out)
-    if empty_lanes is not None and empty_lanes.flat[0] and quantile and out is None:
-        # NumPy takes the dtype from the first lane's result.
+    starts_empty = empty_lanes is not None and empty_lanes.flat[0]
+    if starts_empty and quantile and out is None and _first_lane_decides_dtype():
         result = result.astype(a.dtype if call.op.q.ndim else native(a.dtype))
     return result, empty_lanes
 
