@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 from numpy import ndarray
 
-from fastops._accelerate.for_arrays import reduce_as_numpy, with_values
+from fastops._accelerate.for_arrays import first_lane_decides_dtype, reduce_as_numpy, with_values
 from fastops._core.methods import METHODS
 from fastops._core.op import Reduction
 from fastops._cpu.backend import CPU
@@ -19,7 +19,7 @@ from fastops._dispatch import apply
 from fastops._interop.xarray.labels import data_array
 from fastops._interop.xarray.variables import QUANTILE, variables_of
 from fastops._interop.xarray.views import GroupByView, windows_of
-from fastops._numpy_conventions import NotCoveredError, name_of
+from fastops._numpy_conventions import NotCoveredError, name_of, prepare_call, run_call
 from fastops.ops import order
 from fastops.ops.order.arguments import median_op, quantile_op
 
@@ -95,9 +95,11 @@ def quantile(self: Any, q: Any, dim: Any, method: Any, keep_attrs: Any, skipna: 
     if q.ndim > 1 or not dims or QUANTILE in kept:
         raise NotCoveredError("unusual dimensions")
     name, options = f"{_prefix(skipna)}quantile", {"q": q.reshape(-1), "method": method}
-    values, _ = reduce_as_numpy(name, data, self.get_axis_num(dims), None, False, options)
+    axes = self.get_axis_num(dims)
     if method == "linear" and _goes_to("numbagg", data, skipna):
-        values = values.astype(np.float64, copy=False)
+        values, _ = run_call(prepare_call(name, data, axes, None, False, options), data, None)
+    else:
+        values, _ = reduce_as_numpy(name, data, axes, None, False, options)
     attrs = self.attrs if keep_attrs or _keeps_attrs(None) else None
     if q.ndim:
         return xr.Variable((QUANTILE, *kept), values, attrs, fastpath=True)
@@ -157,7 +159,12 @@ def groups_quantile(self: Any, q: Any, dim: Any, method: Any, keep_attrs: Any, s
     for name, variable in variables_of(result).items():
         own = variables_of(x)[name]
         is_compiled = method == "linear" and _goes_to("numbagg", own, skipna)
-        if own.dtype == np.float32 and _prefix(skipna) and not is_compiled:
+        if (
+            own.dtype == np.float32
+            and _prefix(skipna)
+            and not is_compiled
+            and first_lane_decides_dtype()
+        ):
             first_lane = variable[{d: 0 for d in own.dims if d not in self.groupers[0].group.dims}]
             if np.isnan(first_lane.data).all():  # from which NumPy takes the dtype
                 variable.data = variable.data.astype(np.float32)

@@ -112,7 +112,7 @@ def block_dtypes(frame: Any) -> list[Any]:
 
 
 def numeric_columns(frame: Any) -> Any:
-    """What `numeric_only` means. `select_dtypes` differs on booleans, and takes four times as long."""
+    """What `numeric_only` means. `select_dtypes` differs on booleans, and is slower."""
     return frame._get_numeric_data()
 
 
