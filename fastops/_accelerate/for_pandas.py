@@ -103,7 +103,7 @@ def _uses_bottleneck() -> bool:
 
 def series_median(self: Any, axis: Any, skipna: Any, numeric_only: Any) -> Any:
     _, (storage,) = _numbers(self, numeric_only, skipna)
-    if _as_axis(axis):
+    if axis != 0 and _as_axis(axis):
         raise NotCoveredError(f"axis={axis!r}")
     if storage == Storage.NUMPY:
         values = self.values

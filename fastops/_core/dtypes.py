@@ -34,7 +34,7 @@ def native(dtype: DType) -> DType:
 
 
 def is_float(dtype: DType) -> bool:
-    return dtype.kind == "f" or dtype.name == "bfloat16"
+    return dtype.kind == "f" or (dtype.itemsize == 2 and dtype.name == "bfloat16")  # `name` is slow
 
 
 def ordered_kind(dtype: DType) -> Kind | None:

@@ -7,6 +7,7 @@ keys, twice as long for integers and over ten times for categories.
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import pandas as pd
 from pandas.api.typing import Resampler
 
@@ -18,7 +19,6 @@ from fastops._cpu.grouping import Grouping
 from fastops._interop.pandas.reductions import reduce_column, reduce_frame
 from fastops._interop.views import ViewAdapter
 
-_LEFT_TO_PANDAS = ("", "object", "category")  # keys with these dtypes, whose labels it may change
 _GROUPINGS: WeakKeyDictionary[Any, Grouping] = WeakKeyDictionary()  # as pandas keeps its own
 
 
@@ -39,12 +39,17 @@ def _check_options(source: Any) -> None:
             raise TypeError("resample over periods is not a view: call to_timestamp first")
 
 
+def _is_plain(dtype: Any) -> bool:
+    """pandas may change the labels of objects and of categories."""
+    return dtype != np.object_ and not isinstance(dtype, pd.CategoricalDtype)
+
+
 def _has_plain_keys(source: Any) -> bool:
     """Columns, under the default options. Then our factoriser gives pandas' groups sooner."""
     if isinstance(source, Resampler) or not (source.sort and source.dropna and source.observed):
         return False
     return all(
-        key.in_axis and str(getattr(key.grouping_vector, "dtype", "")) not in _LEFT_TO_PANDAS
+        key.in_axis and _is_plain(getattr(key.grouping_vector, "dtype", np.dtype(object)))
         for key in source._grouper.groupings
     )
 
@@ -69,7 +74,7 @@ def grouping_of(grouper: Any) -> Grouping:
 
 
 def values_in_groups(source: Any) -> Any:
-    return source._obj_with_exclusions
+    return source.obj if source.obj.ndim == 1 else source._obj_with_exclusions
 
 
 def reduce_groups(op: Reduction, x: Any, lanes: Lanes) -> Any:
