@@ -1,6 +1,7 @@
 """Chooses the instruction set, and loads the kernels built for it."""
 
 import os
+from collections.abc import Mapping
 from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, cast
@@ -29,7 +30,12 @@ _AVX2 = {
 }
 _AVX512 = {"7.ebx": (16, 17, 28, 30, 31), "xcr0": (5, 6, 7)}  # F, DQ, CD, BW and VL
 _NEON = {"arm64": (0,)}  # every 64-bit Arm processor has it
-_NEEDS = {"baseline": (), "neon": (_NEON,), "avx2": (_AVX2,), "avx512": (_AVX2, _AVX512)}
+_NEEDS: dict[str, tuple[Mapping[str, tuple[int, ...]], ...]] = {
+    "baseline": (),
+    "neon": (_NEON,),
+    "avx2": (_AVX2,),
+    "avx512": (_AVX2, _AVX512),
+}
 
 
 def available_targets() -> list[str]:

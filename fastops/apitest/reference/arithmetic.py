@@ -36,7 +36,7 @@ def _exact_product(a: ndarray, b: ndarray) -> tuple[ndarray, ndarray]:
 
 def midpoint(lower: ndarray, upper: ndarray) -> ndarray:
     (a, a_rest), (b, b_rest) = _parts(lower), _parts(upper)
-    return np.where(np.isinf(a + b), a / 2 + b / 2, ((a + b) + (a_rest + b_rest)) / 2)
+    return np.asarray(np.where(np.isinf(a + b), a / 2 + b / 2, ((a + b) + (a_rest + b_rest)) / 2))
 
 
 def offsets_from_midpoint(integers: ndarray, lower: ndarray, upper: ndarray) -> ndarray:
