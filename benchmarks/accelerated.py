@@ -47,7 +47,7 @@ def against_unedited(label: str, size: int, call: Call, is_taken: bool = True) -
     want = call()
     with fastops.accelerate() as calls:
         np.testing.assert_allclose(_as_floats(call()), _as_floats(want), 1e-4, 1e-4, err_msg=label)
-    assert bool(calls.passed_on) != is_taken, calls
+    assert (calls.taken and not calls.passed_on) if is_taken else calls.passed_on, calls
     contestants = {"fastops": [SWITCH.around(call, True)], "unedited": [SWITCH.around(call, False)]}
     return Contest(label, size, contestants)
 

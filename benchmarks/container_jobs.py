@@ -80,7 +80,9 @@ def _xarray(xr: Any, job: Job, x: np.ndarray) -> tuple[Call, Call]:
         return partial(ours, where=flags), lambda: array.isel(t=flags).median("t")
     if job.family == "weights":  # which are equal, since xarray defines other quantiles
         weights = xr.DataArray(np.full(len(x), 0.1), dims="t")
-        return partial(ours, weights=weights), lambda: array.weighted(weights).quantile(0.5, "t")
+        return partial(ours, weights=weights), lambda: array.weighted(weights).quantile(
+            0.5, dim="t"
+        )
     return ours, partial(array.median, "t")
 
 
@@ -126,8 +128,8 @@ def _unedited(library: Any, job: Job, x: np.ndarray) -> Call:
         return partial(library.median_filter, np.nan_to_num(x), job.extent)
     x = x.astype(float) if x.itemsize < 4 else x  # which bottleneck has not compiled
     if job.family == "windows":
-        return partial(library.move_median, x, job.extent, 1, 0)
-    return partial(library.nanmedian, x, 0)
+        return lambda: library.move_median(x, job.extent, 1, 0)
+    return lambda: library.nanmedian(x, 0)
 
 
 _CALLS = {

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,13 @@ def median() -> Contests:
 def quantile() -> Contests:
     """nanquantile at 0.1, 0.5 and 0.9 against the fastest peer"""
     return map(headline, workloads.QUANTILE_TABLE)
+
+
+@table
+def quantile_counts() -> Contests:
+    """nanquantile at 2, 4 and 9 quantiles against the fastest peer"""
+    for q in [(0.25, 0.75), (0.05, 0.25, 0.75, 0.95), tuple(np.arange(1, 10) / 10)]:
+        yield from (against_peers(replace(case, q=q)) for case in workloads.QUANTILE_TABLE)
 
 
 @table
@@ -193,6 +201,30 @@ def scaling() -> Contests:
         parts = [own_call(case, part.copy()) for part in np.split(x, 10, largest)]
         calls = {"fastops": [own_call(large, x)], "ten calls": [lambda p=parts: [f() for f in p]]}
         yield Contest(str(large), large.size, calls)
+
+
+@table
+def many_threads() -> Contests:
+    """64 threads on this machine's cores against the usual number"""
+    usual = fastops.get_num_threads()
+
+    def on(threads: int, call: Callable[[], Any]) -> Any:
+        fastops.set_num_threads(threads)
+        return call()
+
+    others = (
+        group_contests.against_peers(group_contests.ROWS),
+        windows.against_peers(windows.SERIES, ()),
+        *map(robust.against_peers, (robust.CLIPPING_TABLE[0], robust.WEIGHTS_TABLE[0])),
+    )
+    calls = {contest.label: contest.contestants["fastops"][0] for contest in others}
+    for case in (*workloads.MEDIAN_TABLE[10:], *workloads.QUANTILE_TABLE[4:]):
+        calls[str(case)] = own_call(case, make_array(case))
+    for label, call in calls.items():
+        many, clean = partial(on, 64, call), partial(on, usual, call)
+        assert np.asarray(many()).tobytes() == np.asarray(clean()).tobytes(), label
+        yield Contest(label, 0, {"fastops": [many], "clean": [clean]})
+    fastops.set_num_threads(usual)
 
 
 @table

@@ -187,3 +187,15 @@ def test_a_sort_in_pieces(rng, threads, set_limits, pattern):
     set_limits(unbroken_keys=700)
     for lanes in (1, 3):
         check_lanes(rng, rng.integers(5000, 9000), lanes, pattern=pattern, q_count=300)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2", "u8"])
+def test_brackets_whose_keys_are_far_from_even(rng, target, dtype):
+    """Interpolation then misses, or rules out little."""
+    for length in (300, 1000, 9000, 70_000):
+        steps = np.sort(rng.random((6, length)) ** rng.choice([0.02, 1, 50], (6, 1)))
+        steps[::2, length // 2 :] += 3
+        x = rng.permuted((steps - steps[:, [length // 3]] * (dtype[0] == "f")) * 8000, axis=1)
+        x = x.astype(dtype)
+        for q in (0.5, 0.34):
+            oracle.check_quantiles(fastops.nanquantile(x, q, 1), x, q, 1)

@@ -43,7 +43,7 @@ TITLES = {
 # A table that is not listed is a family by itself.
 FAMILIES = {
     "Medians": ("median",),
-    "Quantiles": ("quantile",),
+    "Quantiles": ("quantile", "quantile_counts"),
     "Median absolute deviation": ("mad",),
     "Order statistics of random shapes": ("sweep: order",),
     "Groups": ("groups", "sweep: groups"),

@@ -228,6 +228,8 @@ def groups_transform(self: Any, func: Any) -> Any:
 def _over_windows(source: Any, op: Reduction, numeric_only: Any) -> Any:
     """In float64, and with infinities missing."""
     x, storages = _numbers(values_in_windows(source), numeric_only)
+    if not op.measure.takes_q and pd.get_option("compute.use_numba"):
+        raise NotCoveredError("the option compute.use_numba")
     view = WindowsView(source, x)
     if (groups := view.lanes.within) is not None:
         _require_members(groups)
@@ -247,8 +249,6 @@ def _over_windows(source: Any, op: Reduction, numeric_only: Any) -> Any:
 
 
 def windows_median(self: Any, numeric_only: Any) -> Any:
-    if pd.get_option("compute.use_numba"):
-        raise NotCoveredError("the option compute.use_numba")
     return _over_windows(self, _median_op(), numeric_only)
 
 

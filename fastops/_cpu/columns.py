@@ -1,5 +1,6 @@
 """Columns that lie apart in memory, described so that the kernels read them as one array."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -34,7 +35,7 @@ class ColumnTable:
     ) -> None:
         self._owners = pieces, masks
         self.shape, self.dtype, self.is_one_lane = shape, pieces[0].dtype, is_one_lane
-        self.size, self.rows, self.step = np.prod(shape), shape[0], pieces[0].strides[0]
+        self.size, self.rows, self.step = math.prod(shape), shape[0], pieces[0].strides[0]
         self.is_bitmap = Bitmap in map(type, masks)
         # Offsets count from these two addresses. That of the masks is 0 if there is none.
         self.items, self.mask = pieces[0].ctypes.data, 0

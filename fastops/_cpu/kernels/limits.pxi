@@ -8,8 +8,7 @@ cdef class Limits:
     cdef public intp slice_bytes, scratch_bytes, sort_density, unbroken_keys
     cdef public intp core_block, longest_walk, sorted_weights
     cdef public int depth
-    cdef public double margin, even_margin
-    cdef public intp interpolated_keys, prefetch_bytes, across_bytes
+    cdef public double margin
 
     def __init__(self):
         # Longest lanes for a network, for each of up to three quantiles. Its cost for an item grows
@@ -26,8 +25,6 @@ cdef class Limits:
         self.longest_walk = 64  # words of a set of ranks that a search passes one by one
         self.sorted_weights = 256  # so few keys are sorted with their weights sooner than binned
         self.depth = 64
-        self.even_margin, self.interpolated_keys, self.prefetch_bytes = 2.2, 64, 4096
-        self.across_bytes = 512 * 1024
         self.margin = 3.5  # standard deviations: one long lane in 2,000 needs more passes
 
 

@@ -1,6 +1,6 @@
 """Order statistics of columns and frames, without their labels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -46,20 +46,39 @@ def reduce_pieces(op: Reduction, pieces: list[Values], where: Any, weights: Any)
     return select(op, join_pieces(pieces), False, where, weights)
 
 
-def _of_columns(weights: Any, positions: Any) -> Any:
-    return weights[:, as_key(positions)] if weights.strides[1] else weights[:, :1]
+def _of_columns(operand: Any, positions: Any) -> Any:
+    varies = operand.strides[1] and operand.shape[1] > 1
+    return operand[:, as_key(positions)] if varies else operand[:, :1]
 
 
-def _joined_blocks(frame: Frame, where: Any) -> Iterator[Block]:
-    """One at a time, with what `where` leaves out in their masks."""
-    absent = None if where is None else np.broadcast_to(~where, frame.shape)
-    for chunked in frame.blocks:
-        positions, values = block = chunked.joined()
-        if absent is not None:
-            own = absent[:, as_key(positions)]
-            mask = own if values.mask is None else own | values.mask
-            block = Block(positions, values._replace(mask=mask))
-        yield block
+def _batches(frame: Frame) -> list[list[Chunked]]:
+    """Short columns of one kind go together, since copying one costs less than its own call."""
+    batches: list[list[Chunked]] = []
+    filling: dict[Any, list[Chunked]] = {}
+    for block in frame.blocks:
+        column_bytes = frame.shape[0] * block.dtype.itemsize
+        is_short = block.pieces[0].data.ndim == 1 and 0 < column_bytes <= _SLAB_BYTES // 8
+        batch = filling.get(block.layout) if is_short else None
+        if batch is None or len(batch) * column_bytes >= _SLAB_BYTES:
+            batches.append(batch := [])
+        if is_short:
+            filling[block.layout] = batch
+        batch.append(block)
+    return batches
+
+
+def _joined(frame: Frame, batch: list[Chunked], where: Any) -> Block:
+    """With what `where` leaves out in its mask."""
+    positions, values = batch[0].joined()
+    if batch[1:]:
+        positions = np.concatenate([block.positions for block in batch])
+        run = join_pieces([piece for block in batch for piece in block.pieces])
+        data, mask = (a if a is None else a.reshape(len(batch), -1).T for a in run[:2])
+        values = run._replace(data=data, mask=mask)
+    if where is not None:
+        absent = np.broadcast_to(~_of_columns(np.atleast_2d(where), positions), values.data.shape)
+        values = values._replace(mask=absent if values.mask is None else absent | values.mask)
+    return Block(positions, values)
 
 
 def within_columns(
@@ -71,7 +90,9 @@ def within_columns(
         blocks = tables.by_columns(frame.blocks, frame.shape[0])
         dtypes = [block.values.data.dtype for block in blocks]
     else:
-        blocks, dtypes = _joined_blocks(frame, where), [block.dtype for block in frame.blocks]
+        batches = _batches(frame)
+        blocks = (_joined(frame, batch, where) for batch in batches)
+        dtypes = [batch[0].dtype for batch in batches]
     outputs: list[list[Block]] = [[] for _ in op.measure.outputs]
     for own, block in zip(share_nodata(op, dtypes), blocks, strict=True):
         try:
@@ -116,7 +137,7 @@ def across_columns(op: Reduction, frame: Frame, where: Any, weights: Any) -> Out
     for chunked in frame.blocks:
         if ordered_kind(chunked.dtype) is None:
             raise TypeError(f"{op.name} cannot order {frame.describe(chunked.positions[0])}")
-    blocks = list(_joined_blocks(frame, where))
+    blocks = [_joined(frame, [block], where) for block in frame.blocks]
     needs_digits = ALL_METHODS[op.measure.method].picks or op.measure.deviates
     dtype = mixing.row_dtype(blocks, needs_digits, frame.describe)
     nodata = None

@@ -5,7 +5,7 @@
 
 cdef enum:
     STAGE_KEYS = 4096 // KEY_BYTES  # transposed at a time, well within L1
-    PREFETCH_BYTES = 4096  # about what memory delivers within its latency
+    PREFETCH_BYTES = 8192  # what memory delivers within its latency and the work on one block
 
 
 cdef void read_masked_run(
@@ -27,7 +27,7 @@ cdef void read_masked_run(
 cdef inline void read_rectangle(
     Source* source, intp offset, intp mask_offset, Axis rows, Axis cols, key_t* keys, intp pitch
 ) noexcept nogil:
-    cdef intp run_bytes = cols.size * cols.step, ahead = LIMITS.prefetch_bytes
+    cdef intp run_bytes = cols.size * cols.step, ahead = PREFETCH_BYTES
     if continues(cols, rows):
         if pitch == cols.size:
             cols.size *= rows.size

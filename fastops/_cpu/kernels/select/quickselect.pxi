@@ -3,6 +3,10 @@
 # Needs limits, select/passes, select/network, select/sample, select/sort, finish/decode.
 
 cdef double QUICK_MARGIN = 1.9  # standard deviations; a miss only costs one more pass
+cdef double EVEN_MARGIN = 2.2  # the same, where the keys are taken to lie evenly
+
+cdef enum:
+    FEW_TO_NARROW = 64  # keys, which a network sorts sooner than another pass would leave fewer
 
 ctypedef struct Wanted:
     const intp* ranks  # ascending
@@ -61,8 +65,8 @@ cdef void quickselect(
     while wanted.count:
         first = wanted.ranks[0] - wanted.base
         last = wanted.ranks[wanted.count - 1] - wanted.base
-        if is_even and count > LIMITS.interpolated_keys:
-            margin = sample_margin(count, 0.5, LIMITS.even_margin)
+        if is_even and count > FEW_TO_NARROW:
+            margin = sample_margin(count, 0.5, EVEN_MARGIN)
             scale = 1.0 / count
             low, high = (
                 key_between(low, high, (first - margin) * scale, of_floats),

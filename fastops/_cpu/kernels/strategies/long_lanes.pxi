@@ -15,8 +15,8 @@
 # finish/ranks, finish/deviation, strategies/selector, strategies/brackets.
 
 cdef enum:
-    SCAN_KEYS = 4096 // KEY_BYTES  # a block of a single lane
-    GROUP_SCAN_KEYS = 16 * 1024 // KEY_BYTES  # a block of several
+    SCAN_KEYS = 4096 // KEY_BYTES  # a block of a single lane: the next two load meanwhile
+    GROUP_SCAN_KEYS = 128 * 1024 // KEY_BYTES  # of several: in L2, as short runs would cost more
     MIN_SCAN_RUN = 2 * STRIDE
     MAX_GROUP = 256 // KEY_BYTES
     MAX_SAMPLE = 1 << 20
@@ -45,15 +45,17 @@ cdef inline intp group_size(const Source* source) noexcept nogil:
     return divide_up(source.lanes.size, divide_up(source.lanes.size, MAX_GROUP))
 
 
-cdef inline intp scan_length(intp group) noexcept nogil:
-    """The positions in one block of so many lanes."""
-    return SCAN_KEYS if group == 1 else max(MIN_SCAN_RUN, GROUP_SCAN_KEYS // group & -STRIDE)
+cdef inline intp scan_length(intp group, intp length) noexcept nogil:
+    """The positions in one block of so many lanes, of which a thread reads about `length`."""
+    cdef intp most = min(GROUP_SCAN_KEYS // group, length // 8)
+    return SCAN_KEYS if group == 1 else max(MIN_SCAN_RUN, most & -STRIDE)
 
 
-cdef inline intp scanner_bytes(const Source* source) noexcept nogil:
+cdef inline intp scanner_bytes(const Source* source, int threads) noexcept nogil:
     """What a thread needs beside its spare."""
     cdef intp group = group_size(source)
-    cdef intp keys = group * spread_pitch(scan_length(group) + STRIDE) + stage_keys(group)
+    cdef intp length = scan_length(group, source.positions.size // threads)
+    cdef intp keys = group * spread_pitch(length + STRIDE) + stage_keys(group)
     return (keys + OVERREAD) * KEY_BYTES + group * (MAX_BRACKETS + 1) * sizeof(Progress)
 
 
@@ -73,7 +75,7 @@ cdef class LongLanes(Selector):
         cdef intp batch = self.fit_budget(job, threads), ranks = 2 * job.q_count
         self.prepare(job, batch, job.q_count)
         self.leads = leads
-        self.block_length = scan_length(batch)
+        self.block_length = scan_length(batch, self.length // threads)
         self.pitch = spread_pitch(self.block_length + STRIDE)
         self.slice_length = round_up(
             slice_size(self.length, batch, threads), self.block_length
@@ -100,7 +102,7 @@ cdef class LongLanes(Selector):
         """Set the sizes and return the batch size, giving up the cheapest thing first."""
         cdef intp length = job.source.positions.size, batch = group_size(&job.source)
         cdef intp most = clamp(length // 16, 1, MAX_SAMPLE)
-        cdef intp budget = (job.budget - threads * scanner_bytes(&job.source)) // KEY_BYTES
+        cdef intp budget = (job.budget - threads * scanner_bytes(&job.source, threads)) // KEY_BYTES
         # This balances the cost of the sample against that of the keys that it fails to rule out.
         # Lanes that are read together share the cache lines of their samples. All threads take the
         # sample, but only one selects among the keys of a bracket.

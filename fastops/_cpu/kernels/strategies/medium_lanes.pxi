@@ -110,7 +110,7 @@ cdef class MediumLanes(Selector):
 cdef intp batch_across(const Job* job) noexcept:
     """Few lanes make equal batches: enough for all threads, and none narrower than a vector."""
     cdef intp lanes = job.source.lanes.size, line = CACHE_LINE // KEY_BYTES
-    cdef intp most = LIMITS.across_bytes // KEY_BYTES // job.source.positions.size
+    cdef intp most = ACROSS_BATCH_KEYS // job.source.positions.size
     most = clamp(most, line, MAX_ACROSS_ROW) & -line
     if lanes >= 8 * most * job.threads:
         return most

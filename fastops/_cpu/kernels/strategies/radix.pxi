@@ -155,7 +155,8 @@ cdef class RadixCounter(Scratch):
             tallies, self.lanes * regions.count * regions.digits, 8
         )
         cdef int64_t* found = <int64_t*>output_data(missing, 3 * self.lanes, 8)
-        cdef intp group = group_size(&source), length = scan_length(group), first = 0
+        cdef intp group = group_size(&source), first = 0
+        cdef intp length = scan_length(group, source.positions.size)
         cdef key_t* block = self.take_keys(group * spread_pitch(length + STRIDE) + OVERREAD)
         cdef key_t* kept = self.take_keys(length + STRIDE)
         cdef key_t* stage = self.take_keys(stage_keys(group))

@@ -138,7 +138,7 @@ cdef int run_job(Job* job, cnp.ndarray qs) except -1:
     )
     if is_long and shares_passes(job, threads):
         # Most of the budget is for the keys that are kept, or else it would take more passes.
-        own = scanner_bytes(&job.source) if strategy == LONG else <intp>WEIGHER_BYTES
+        own = scanner_bytes(&job.source, threads) if strategy == LONG else <intp>WEIGHER_BYTES
         task.slice_lanes, threads = lanes, min(threads, 4 + job.budget // (4 * own))
         return task.reduce_with([new_selector(job, strategy, threads)])
     return share_lanes(task, job, strategy, min(threads, lanes))
