@@ -11,7 +11,15 @@ from fastops._core.methods import ALL_METHODS
 from fastops._core.op import Meta, Reduction
 from fastops._cpu.backend import CPU
 from fastops._interop.columnar import mixing, tables
-from fastops._interop.columnar.blocks import Block, Frame, Storage, Values, as_key, join_pieces
+from fastops._interop.columnar.blocks import (
+    Block,
+    Chunked,
+    Frame,
+    Storage,
+    Values,
+    as_key,
+    join_pieces,
+)
 from fastops._interop.labelled import blame, share_nodata
 
 _SLAB_BYTES = 1 << 22  # of rows copied from several blocks at a time
