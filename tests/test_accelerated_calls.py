@@ -73,6 +73,12 @@ def test_numpy(rng):
         options = {"axis": awkward.axis(rng, x.ndim), "keepdims": rng.random() < 0.3}
         if "median" not in name:
             options |= {"q": some_q(rng), "method": pick(rng, ["linear"] * 9 + list(METHODS))}
+            options["q"] = pick(rng, [options["q"]] * 6 + [np.float32(0.4), [[0.1, 0.5]]])
+            if rng.random() < 0.2:
+                weights = rng.integers(4, size=pick(rng, [x.shape, x.shape[-1:]])) * pick(
+                    rng, [1, 0.5]
+                )
+                options |= {"method": "inverted_cdf", "weights": weights}
         a = pick(rng, [x, x, x, x.tolist(), np.ma.masked_greater(x, 40)])
         return lambda: getattr(np, name)(a, **options), (name, type(a), x.shape, x.dtype, options)
 

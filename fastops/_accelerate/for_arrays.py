@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from fastops._core.dtypes import native
+from fastops._core.dtypes import FLOAT64, native
 from fastops._core.measures import Quantiles
 from fastops._core.methods import ALL_METHODS
 from fastops._core.statistic import Statistic
@@ -17,6 +17,7 @@ from fastops._cpu.memo import Memo
 from fastops._numpy_conventions import (
     ALL_NAN,
     ORIGINALS,
+    Call,
     NotCoveredError,
     Sample,
     name_of,
@@ -51,6 +52,17 @@ def first_lane_decides_dtype() -> bool:
         return bool(ORIGINALS["nanquantile"](sample, np.zeros(1)).dtype == np.float32)
 
 
+def _check_quantiles(call: Call, a: ndarray, q: Any) -> None:
+    """Where NumPy's byte order, ranks, axes or exceptions are accidents of its code."""
+    if not a.dtype.isnative and ALL_METHODS[call.op.measure.method].picks:
+        raise NotCoveredError("a method that picks values, in another byte order")
+    if getattr(q, "dtype", FLOAT64).char in "ef":
+        raise NotCoveredError("q in float32 or float16")
+    is_spread = call.weights is not None and call.weights.shape != a.shape
+    if call.op.statistic.skips_nan and (call.op.q.ndim > 1 or is_spread):
+        raise NotCoveredError("NaN skipped with a 2-D q, or with weights that lanes share")
+
+
 def reduce_as_numpy(
     name: str, a: ndarray, axis: Any, out: Any, keepdims: Any, quantile: dict[str, Any]
 ) -> tuple[Any, Any]:
@@ -58,12 +70,14 @@ def reduce_as_numpy(
     if a.dtype.kind == "M" and not quantile:
         raise NotCoveredError("dates")
     call = prepare_call(name, a, axis, out, keepdims, quantile)
-    if not a.dtype.isnative and ALL_METHODS[call.op.measure.method].picks:
-        raise NotCoveredError("a method that picks values, in another byte order")
+    if quantile:
+        _check_quantiles(call, a, quantile["q"])
     result, empty_lanes = run_call(call, a, out)
     starts_empty = empty_lanes is not None and empty_lanes.flat[0]
     if starts_empty and quantile and out is None and first_lane_decides_dtype():
         result = result.astype(a.dtype if call.op.q.ndim else native(a.dtype))
+    if call.weights is not None and not result.ndim and result == result:
+        result = np.asarray(result)  # with weights, NumPy gives an array of no dimensions
     return result, empty_lanes
 
 
