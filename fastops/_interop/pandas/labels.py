@@ -49,8 +49,10 @@ def as_levels(index: Any) -> tuple[Any, Any]:
 
 
 def _with_level(index: Any, q: np.ndarray) -> Any:
-    levels, codes = as_levels(index)
-    distinct, places = np.unique(q, return_inverse=True)
+    """Levels keep the order in which they come, as in pandas: `unstack` follows it."""
+    is_level = not isinstance(index, pd.MultiIndex) and index.is_unique and not index.hasnans
+    levels, codes = ([index], [np.arange(len(index))]) if is_level else as_levels(index)
+    places, distinct = pd.factorize(q)
     codes = [*(own.repeat(len(q)) for own in codes), np.tile(places, len(index))]
     names = [*index.names, None]
     return pd.MultiIndex([*levels, distinct], codes, names=names, verify_integrity=False)
