@@ -23,8 +23,8 @@ PROCESSES = min(os.cpu_count() or 1, 16)
 # The flags of each instruction set beyond the baseline, by architecture.
 TARGETS = {
     "x86_64": {
-        "avx2": ["-march=x86-64-v3"],
-        "avx512": ["-march=x86-64-v4", "-mprefer-vector-width=512"],
+        "avx2": ["-march=x86-64-v3", "-mprfchw"],
+        "avx512": ["-march=x86-64-v4", "-mprfchw", "-mprefer-vector-width=512"],
     },
     "arm64": {"neon": []},
 }

@@ -39,7 +39,7 @@ def test_instruction_sets(build, monkeypatch, platform, archflags, wanted):
 def test_a_universal_build_compiles_each_instruction_set_for_its_own_architecture(build):
     assert build["targets"]("macosx-10.13-universal2") == {
         "baseline": [],
-        "avx2": ["-march=x86-64-v3", "-arch", "x86_64"],
+        "avx2": ["-march=x86-64-v3", "-mprfchw", "-arch", "x86_64"],
         "neon": ["-arch", "arm64"],
     }
 

@@ -3,6 +3,11 @@ from cpython.object cimport PyObject
 from fastops._cpu.system cimport yield_processor
 
 cdef extern from * nogil:
+    """
+    #define FASTOPS_ADD(address, amount) __atomic_fetch_add(address, amount, __ATOMIC_ACQ_REL)
+    """
+    Py_ssize_t add_size "FASTOPS_ADD"(Py_ssize_t*, Py_ssize_t)
+    int add_int "FASTOPS_ADD"(int*, int)
     enum:
         __ATOMIC_ACQUIRE
         __ATOMIC_RELEASE

@@ -35,7 +35,6 @@ cdef extern from "pythread.h" nogil:
 
 cdef extern from * nogil:
     """
-    #define FASTOPS_ADD(address, amount) __atomic_fetch_add(address, amount, __ATOMIC_ACQ_REL)
     static _Thread_local void* fastops_call;
     static _Thread_local int fastops_is_helper;
     Py_EXPORTED_SYMBOL const int fastops_scheduler = 1;  /* threadpoolctl knows the file by this */
@@ -45,8 +44,6 @@ cdef extern from * nogil:
     int __atomic_load_n(int*, int)
     void __atomic_load(double*, double*, int)
     void __atomic_store(double*, double*, int)
-    Py_ssize_t add_size "FASTOPS_ADD"(Py_ssize_t*, Py_ssize_t)
-    int add_int "FASTOPS_ADD"(int*, int)
     void* current_call "fastops_call"  # that this thread works on
     bint is_helper "fastops_is_helper"
 

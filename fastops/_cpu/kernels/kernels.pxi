@@ -28,7 +28,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memcpy, memmove, memset
 
-from fastops._cpu.scheduler cimport Task, acquire, release, should_stop, threads_for
+from fastops._cpu.scheduler cimport Task, acquire, add_size, release, should_stop, threads_for
 from fastops._cpu.scratch_cache cimport borrow, give_back
 
 cnp.import_array()

@@ -10,6 +10,12 @@ cdef extern from *:
     enum:
         INLINE_BYTES "FASTOPS_INLINE_BYTES"
 
+cdef extern from * nogil:
+    """
+    #define FASTOPS_PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
+    """
+    void prefetch_to_write "FASTOPS_PREFETCH_TO_WRITE"(const void*)
+
 cdef enum:
     CACHE_LINE = 64
 

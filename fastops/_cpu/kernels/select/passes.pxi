@@ -10,6 +10,7 @@ cdef enum:
     UNROLL = 4
     STRIDE = UNROLL * WIDTH
     OVERREAD = 16 * WIDTH  # passes and small sorts may read, and ignore, so many keys past a run
+    WRITE_AHEAD = 512  # bytes. Another core may hold the lines, and a store would wait for each
     MOST_COUNTED = 1 << 15  # keys, whose count must fit a slot
 
 ctypedef struct Tally:
@@ -107,6 +108,8 @@ cdef inline Tally filter_range(
         for _ in range(strides(min(left, <intp>MOST_COUNTED))):
             keys += STRIDE
             advance(keys, v, upcoming)
+            if keep:
+                prefetch_to_write(<const void*>(<uintptr_t>end + WRITE_AHEAD))
             for part in range(UNROLL):
                 inside = within(v[part], splat(low), splat(high))
                 count_into(&lower, part, less(v[part], splat(low)))

@@ -18,7 +18,7 @@ ctypedef struct Bracket:
     key_t high
     Tally tally
     key_t* kept  # NULL if only counted, or if the keys did not fit
-    intp capacity
+    intp capacity  # whole chunks
     intp chunk  # threads reserve so many keys at a time
     intp reserved
 
@@ -51,7 +51,8 @@ ctypedef struct Search:  # in one lane
 cdef inline intp chunk_size(intp keys, int threads) noexcept nogil:
     if threads == 1:
         return round_up(keys, STRIDE) + MIN_ROOM
-    return round_up(max(8 * MIN_ROOM, keys // (16 * threads)), STRIDE)
+    # Each new chunk costs misses in other cores' caches, and each last one is left part empty.
+    return round_up(max(8 * MIN_ROOM, keys // (4 * threads)), STRIDE)
 
 
 cdef inline intp capacity_for(intp keys, int threads) noexcept nogil:

@@ -25,6 +25,9 @@ cdef enum Phase:
     SAMPLE, PLAN, SCAN, SETTLE, VISIT
 
 ctypedef struct Progress:  # one thread in one bracket
+    key_t low  # copies: the bracket's own cache line moves to whichever thread reserves a chunk
+    key_t high
+    bint keeps
     Tally tally
     key_t* cursor
     key_t* end
@@ -278,8 +281,10 @@ cdef class LongLanes(Selector):
             for lane in range(self.lanes):
                 scanner.missing[lane] = Missing(0, False)
                 for b in range(self.searches[lane].bracket_count):
+                    bracket = &self.searches[lane].brackets[b]
                     scanner.progress[lane * MAX_BRACKETS + b] = Progress(
-                        Tally(0, 0), NULL, NULL, False
+                        bracket.low, bracket.high, bracket.kept != NULL, Tally(0, 0), NULL, NULL,
+                        False,
                     )
         self.run_phase(SCAN, divide_up(self.length, self.slice_length), self.sizes.threads)
         for worker in range(self.sizes.threads):
@@ -316,15 +321,15 @@ cdef class LongLanes(Selector):
         cdef intp step
         cdef Tally tally
         while count:
-            if bracket.kept != NULL and progress.end - progress.cursor < MIN_ROOM:
-                renew_chunk(bracket, progress, &self.lock)
+            if progress.keeps and progress.end - progress.cursor < MIN_ROOM:
+                renew_chunk(bracket, progress)
             step = min(count, (progress.end - progress.cursor) & -STRIDE)
             if step:
-                tally = keep_range(keys, step, bracket.low, bracket.high, progress.cursor)
+                tally = keep_range(keys, step, progress.low, progress.high, progress.cursor)
                 progress.cursor += tally.inside
             else:
                 step = count
-                tally = count_range(keys, step, bracket.low, bracket.high)
+                tally = count_range(keys, step, progress.low, progress.high)
                 progress.spilled |= tally.inside > 0
             progress.tally.below += tally.below
             progress.tally.inside += tally.inside
@@ -359,29 +364,27 @@ cdef class LongLanes(Selector):
             release(&self.lock)
 
 
-cdef inline void close_chunk(Bracket* bracket, Progress* progress) noexcept nogil:
-    """Give the rest of a chunk back, or fill it with keys that sort last."""
+cdef void renew_chunk(Bracket* bracket, Progress* progress) noexcept nogil:
+    """The rest of the last one is filled with keys that sort last."""
+    fill_keys(progress.cursor, progress.end - progress.cursor, KEY_MAX)
+    cdef intp start = add_size(&bracket.reserved, bracket.chunk)
+    progress.keeps = start < bracket.capacity
+    progress.cursor = progress.end = NULL
+    if progress.keeps:
+        progress.cursor, progress.end = bracket.kept + start, bracket.kept + start + bracket.chunk
+        for line in range(WRITE_AHEAD // CACHE_LINE):
+            prefetch_to_write(<const void*>(<uintptr_t>progress.cursor + line * CACHE_LINE))
+
+
+cdef void hand_in(Bracket* bracket, const Progress* progress) noexcept nogil:
+    bracket.tally.below += progress.tally.below
+    bracket.tally.inside += progress.tally.inside
+    bracket.reserved = min(bracket.reserved, bracket.capacity)
+    if progress.spilled:
+        bracket.kept = NULL
+    if bracket.kept == NULL:
+        return
     if progress.end == bracket.kept + bracket.reserved:
         bracket.reserved = progress.cursor - bracket.kept
     else:
         fill_keys(progress.cursor, progress.end - progress.cursor, KEY_MAX)
-    progress.cursor = progress.end = NULL
-
-
-cdef void renew_chunk(Bracket* bracket, Progress* progress, int* lock) noexcept nogil:
-    acquire(lock)
-    close_chunk(bracket, progress)
-    if bracket.capacity - bracket.reserved >= MIN_ROOM:
-        progress.cursor = bracket.kept + bracket.reserved
-        bracket.reserved = min(bracket.reserved + bracket.chunk, bracket.capacity)
-        progress.end = bracket.kept + bracket.reserved
-    release(lock)
-
-
-cdef void hand_in(Bracket* bracket, Progress* progress) noexcept nogil:
-    bracket.tally.below += progress.tally.below
-    bracket.tally.inside += progress.tally.inside
-    if progress.spilled:
-        bracket.kept = NULL
-    if bracket.kept != NULL:
-        close_chunk(bracket, progress)
