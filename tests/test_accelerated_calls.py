@@ -42,6 +42,7 @@ def assert_same_arrays(got, want):
     assert type(got) is type(want)
     assert (np.shape(got), np.asarray(got).dtype) == (np.shape(want), np.asarray(want).dtype)
     precision = 2e-3 if np.asarray(want).itemsize == 2 else 1e-5
+    got, want = (np.ma.filled(x, 0) for x in (got, want))  # NumPy may leave junk under a mask
     np.testing.assert_allclose(np.asarray(got, complex), np.asarray(want, complex), precision, 1e-6)
 
 
