@@ -69,7 +69,11 @@ def _by_hashing(labels: ndarray) -> Factors:
     """Equal bytes first, which for objects are their addresses. Few are then left to sort."""
     codes = np.empty(labels.size, np.uint32)
     firsts = load_loops().number_labels(labels, codes, int.from_bytes(os.urandom(8)))
-    ascending, ranks = distinct(labels[firsts])
+    found = labels[firsts]
+    if labels.dtype.kind in "iu":  # none is missing, and none equals another
+        order = found.argsort()
+        return Factors(codes, len(firsts), order.astype(np.uint32), found[order])
+    ascending, ranks = distinct(found)
     (present,) = np.nonzero(ranks >= 0)
     if len(present) == len(ascending):
         bins = np.empty(len(ascending), np.uint32)
