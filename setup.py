@@ -20,7 +20,8 @@ GENERATED = Path("build/generated")
 KEY_BITS = (16, 32, 64)
 PROCESSES = min(os.cpu_count() or 1, 16)
 
-# The flags of each instruction set beyond the baseline, by architecture.
+# The flags of each instruction set beyond the baseline, by architecture. Haswell is alone
+# in not listing PREFETCHW, and it ignores that instruction.
 TARGETS = {
     "x86_64": {
         "avx2": ["-march=x86-64-v3", "-mprfchw"],

@@ -4,6 +4,7 @@ import awkward
 import numpy as np
 import oracle
 import pytest
+from processes import run_python
 
 import fastops
 from fastops._cpu import targets
@@ -74,6 +75,8 @@ def test_both_sides_of_each_threshold(rng, threads, key_bytes):
     edges |= {
         limits.short_length: (2, 17, 33),
         3 * limits.short_length: (17,),
+        limits.least_counted - 1: (17, 33),
+        limits.most_counted: (17, 33),
         limits.medium_across: (3, 17),
         limits.medium_bytes // key_bytes: (1, 2),
     }
@@ -81,6 +84,32 @@ def test_both_sides_of_each_threshold(rng, threads, key_bytes):
         for length in (edge, edge + 1):
             for lanes in lane_counts:
                 check_lanes(rng, length, lanes, awkward.pick(rng, WIDTHS[key_bytes]))
+
+
+@pytest.mark.parametrize("pattern", awkward.PATTERNS)
+@pytest.mark.parametrize("most_probes", [4, 24], ids=["gives up", "goes on"])
+def test_counting_side_by_side(rng, set_limits, pattern, most_probes):
+    set_limits(least_counted=17, most_counted=200, most_probes=most_probes)
+    for _ in range(8):
+        length, lanes = rng.integers(17, 200), rng.integers(16, 40)
+        x, nodata = awkward.with_missing(rng, (length, lanes), None, pattern=pattern)
+        q, skips_nan = awkward.pick(rng, [0, 0.5, 0.5, 1, rng.random()]), rng.random() < 0.7
+        result = (fastops.nanquantile if skips_nan else fastops.quantile)(x, q, 0, nodata=nodata)
+        oracle.check_quantiles(result, x, q, 0, skips_nan=skips_nan, nodata=nodata)
+
+
+@pytest.mark.skipif("avx512" not in targets.available_targets(), reason="needs AVX-512")
+def test_avx512_without_vbmi2():
+    code = """
+        from fastops._cpu import processor
+
+        words = processor.feature_words() | {"7.ecx": 0}
+        processor.feature_words = lambda: print("asked") or words
+        x, q = np.random.default_rng(0).integers(0, 2**16, (3, 200_000), "u2"), [0.1, 0.5, 0.9]
+        for part in (x, x[:, :5000]):
+            print(np.allclose(fastops.quantile(part, q, 1), np.quantile(part, q, 1), 1e-12))
+    """
+    assert run_python(code).split() == ["asked", "True", "True"]
 
 
 def test_more_lanes_than_a_panel(rng, threads):

@@ -38,6 +38,7 @@ def feature_words():
     return {
         "1.ecx": basic[2],
         "7.ebx": structured[1],
+        "7.ecx": structured[2],
         "80000001.ecx": extended[2],
         "xcr0": fastops_saved_registers() if basic[2] & OSXSAVE else 0,
         "arm64": IS_ARM64,

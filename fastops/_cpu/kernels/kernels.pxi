@@ -58,6 +58,7 @@ include "select/network.pxi"
 include "select/sample.pxi"
 include "select/sort.pxi"
 include "select/quickselect.pxi"
+include "select/counting.pxi"
 include "select/ranking.pxi"
 include "select/rank_set.pxi"
 

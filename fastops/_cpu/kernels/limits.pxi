@@ -4,16 +4,20 @@
 cdef class Limits:
     """Tests read these, and lower them to reach rare paths."""
 
-    cdef public intp short_length, medium_bytes, medium_across
+    cdef public intp short_length, least_counted, most_counted, medium_bytes, medium_across
     cdef public intp slice_bytes, scratch_bytes, sort_density, unbroken_keys
     cdef public intp core_block, longest_walk, sorted_weights
-    cdef public int depth
+    cdef public int depth, most_probes
     cdef public double margin
 
     def __init__(self):
         # Longest lanes for a network, for each of up to three quantiles. Its cost for an item grows
         # as log**2 of the length, and it gains more than quickselect from wide vectors.
         self.short_length = max(16, VECTOR_BYTES // 2) * WIDTH
+        # Lanes that are counted side by side. Shorter ones take too few passes of a network, and
+        # longer ones leave L1 or spread quickselect's fixed costs thinly enough.
+        self.least_counted = max(64, 3 * VECTOR_BYTES // 2)
+        self.most_counted = min(64 * WIDTH, 1024)
         # Longest lanes to copy whole, so that the copy stays in L2.
         self.medium_bytes = 256 * 1024
         self.medium_across = 8192
@@ -25,6 +29,7 @@ cdef class Limits:
         self.longest_walk = 64  # words of a set of ranks that a search passes one by one
         self.sorted_weights = 256  # so few keys are sorted with their weights sooner than binned
         self.depth = 64
+        self.most_probes = 24  # heavy ties take up to ten
         self.margin = 3.5  # standard deviations: one long lane in 2,000 needs more passes
 
 

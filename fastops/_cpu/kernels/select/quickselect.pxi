@@ -134,22 +134,25 @@ cdef void quickselect(
         keys, spare, count = spare, keys + below, count - below
 
 
+cdef inline key_t key_along(key_t start, key_t end, real_t fraction, bint of_floats) noexcept nogil:
+    """A guess at the key of the value that lies so far from one to the other, or beyond."""
+    cdef real_t value, span
+    if KEY_BYTES > 2 and of_floats:
+        value = float_value(start, 0)
+        value += (float_value(end, 0) - value) * fraction
+        return -magnitude_bits(value, 0) if value < 0 else magnitude_bits(value, 0)
+    span = <ukey_t>(<ukey_t>max(start, end) - <ukey_t>min(start, end))
+    value = (span if start < end else -span) * fraction
+    value = max(min(value, <real_t>(KEY_MAX >> 1)), <real_t>(KEY_MIN >> 1))  # so that it converts
+    return <ukey_t>start + <ukey_t><key_t>value
+
+
 cdef inline key_t key_between(
     key_t low, key_t high, double fraction, bint of_floats
 ) noexcept nogil:
-    """A guess at the key of the value that lies so far from one to the other."""
-    cdef double start, value
-    cdef key_t key
-    if not 0 < fraction < 1 - 1e-9:
+    if not 0 < fraction < 1:
         return low if fraction <= 0 else high
-    if KEY_BYTES == 2 or not of_floats:
-        key = <ukey_t>low + <ukey_t>(<ukey_t>(<ukey_t>high - low) * fraction)
-    else:
-        start = float_value(low, 0)
-        value = start + (float_value(high, 0) - start) * fraction
-        key = magnitude_bits(<real_t>value, 0)
-        key = -key if value < 0 else key
-    return max(low, min(key, high))
+    return max(low, min(key_along(low, high, fraction, of_floats), high))
 
 
 cdef inline intp sample_size(intp count, bint for_bracket) noexcept nogil:

@@ -3,6 +3,8 @@
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
+from fastops._cpu.processor import feature_words
+
 cdef extern from "immintrin.h" nogil:
     ctypedef struct vec "__m512i":
         pass
@@ -81,6 +83,17 @@ cdef extern from * nogil:
     #define FASTOPS_MASK(m) ({ __typeof__(m) narrow = (m); __asm__("" : "+k"(narrow)); narrow; })
     """
     uint32_t _mask "FASTOPS_MASK"(uint32_t)
+
+# x86-64-v4 does not promise VBMI2, which came with Ice Lake and Zen 4. Its intrinsic would need a
+# flag that lets the compiler use it anywhere.
+cdef extern from * nogil:
+    """
+    #define FASTOPS_COMPRESS_WORDS(m, v) ({ __m512i packed = (v); \\
+        __asm__("vpcompressw %0, %0%{%1%}" : "+v"(packed) : "Yk"((__mmask32)(m))); packed; })
+    """
+    vec _compress_words "FASTOPS_COMPRESS_WORDS"(uint32_t, vec)
+
+cdef bint HAS_VBMI2 = feature_words()["7.ecx"] >> 6 & 1
 
 ctypedef uint32_t flags
 
@@ -238,7 +251,6 @@ cdef inline vec swap_bytes(vec v, int itemsize) noexcept nogil:
 
 
 cdef inline void _store_chosen_words(key_t* target, uint32_t chosen, __m256i words) noexcept nogil:
-    # Compressing 16-bit slots needs VBMI2, which x86-64-v4 does not promise.
     cdef vec wide = _mm512_cvtepu16_epi32(words)
     wide = _mm512_mask_compress_epi32(wide, chosen, wide)
     _mm256_storeu_si256(<__m256i*>target, _mm512_cvtepi32_epi16(wide))
@@ -246,7 +258,9 @@ cdef inline void _store_chosen_words(key_t* target, uint32_t chosen, __m256i wor
 
 cdef inline key_t* store_chosen(key_t* target, flags chosen, vec v) noexcept nogil:
     # Compress in a register: straight to memory is microcoded on Zen 4.
-    if KEY_BYTES < 4:
+    if KEY_BYTES == 2 and HAS_VBMI2:
+        store(target, _compress_words(chosen, v))
+    elif KEY_BYTES < 4:
         _store_chosen_words(target, chosen, _mm512_castsi512_si256(v))
         _store_chosen_words(
             target + count_flags(chosen & 0xFFFF), chosen >> 16, _mm512_extracti64x4_epi64(v, 1)

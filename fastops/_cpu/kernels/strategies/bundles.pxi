@@ -1,8 +1,8 @@
-# A batch of short lanes, sorted side by side by the network. Each position is a run of keys, with
-# one for each lane.
+# A batch of short lanes, sorted or counted side by side. Each position is a run of keys, with one
+# for each lane.
 #
-# Needs memory, load/encode, select/passes, select/network, finish/ranks, finish/deviation,
-# strategies/selector.
+# Needs memory, load/encode, select/passes, select/network, select/counting, finish/ranks,
+# finish/deviation, strategies/selector.
 
 cdef enum:
     BATCH_BUNDLE_KEYS = 20 * 1024 // KEY_BYTES  # sorted bundles stay in L1 until they are finished
@@ -153,14 +153,6 @@ cdef Blend locate_in_bundles(
     return WEIGHTED
 
 
-cdef inline vec key_among(const vec* rows, intp first, intp last, vec ranks) noexcept nogil:
-    """From each slot, the row of its rank."""
-    cdef vec key = rows[first]
-    for row in range(first + 1, last + 1):
-        key = where(equal(ranks, splat(row)), rows[row], key)
-    return key
-
-
 cdef void read_bundles(const Bundles* bundles, Pairs pairs) noexcept nogil:
     """Fill the keys of the pairs that were located last."""
     cdef const vec* rows = bundles.keys
@@ -181,6 +173,32 @@ cdef void read_bundles(const Bundles* bundles, Pairs pairs) noexcept nogil:
                 pairs.lower[lane + slot] = (<key_t*>(rows + places.lower[lane + slot]))[slot]
                 pairs.upper[lane + slot] = (<key_t*>(rows + places.upper[lane + slot]))[slot]
         rows += height
+
+
+cdef bint count_in_bundles(const Bundles* bundles, Columns columns, Pairs pairs) noexcept nogil:
+    """`read_bundles`, from columns that are not sorted. False if it gives up."""
+    cdef KeyPair ranks, keys
+    cdef Probe probe
+    cdef vec present
+    cdef flags is_lane
+    for bundle in range(vectors(bundles.lanes)):
+        lane = bundle * WIDTH
+        if bundles.fewest == bundles.most:
+            ranks = key_pair(splat(bundles.range.lower), splat(bundles.range.upper))
+            present = splat(bundles.most)
+        else:
+            ranks = key_pair(load(bundles.places.lower + lane), load(bundles.places.upper + lane))
+            present = load(bundles.counts + lane)
+        is_lane = less(load(SLOT_NUMBERS), splat(bundles.lanes - lane))
+        ranks.lower = where(is_lane, ranks.lower, splat(0))  # junk may have no key of its rank
+        ranks.upper = where(is_lane, ranks.upper, splat(0))
+        if not probe_near(&columns, &ranks, &present, &probe):
+            return False
+        read_near(&columns, &ranks, &probe, &keys)
+        store(pairs.lower + lane, keys.lower)
+        store(pairs.upper + lane, keys.upper)
+        columns.keys += WIDTH
+    return True
 
 
 cdef void fold_bundles(

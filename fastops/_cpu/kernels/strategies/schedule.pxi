@@ -30,7 +30,7 @@ cdef Strategy choose_strategy(const Job* job) noexcept:
         return SPARSE
     # Clipping sorts whole lanes, and up to thousands of keys the network beats quicksort.
     cdef intp sorts = 16 if job.formula.clips else min(job.q_count, 3)
-    if length <= LIMITS.short_length * sorts and 2 * lanes >= WIDTH:
+    if (length <= LIMITS.short_length * sorts or may_count(job)) and 2 * lanes >= WIDTH:
         return SHORT
     if wants_full_sort(job):
         return MEDIUM

@@ -1,7 +1,7 @@
-# Many short lanes: WIDTH of them side by side in a bundle, sorted by a network.
+# Many short lanes: WIDTH of them side by side in a bundle, sorted by a network or counted.
 #
-# Needs memory, load/encode, load/walk, load/source, load/blocks, select/passes,
-# strategies/bundles, strategies/selector.
+# Needs memory, limits, load/encode, load/walk, load/source, load/blocks, select/passes,
+# select/counting, strategies/bundles, strategies/selector.
 
 cdef enum:
     # Across the lanes, a panel is read in rows long enough for memory to stream them.
@@ -18,8 +18,9 @@ cdef class ShortLanes(Selector):
     cdef key_t* stage
     cdef key_t* runs  # some sorted lanes, one after another
     cdef Bundles bundles
+    cdef Ranks wanted_rows
     cdef intp pitch, panel_first, panel_stop
-    cdef bint looks_ahead
+    cdef bint looks_ahead, is_sorted
     cdef const double* qs
 
     cdef int allocate(self, Job* job) except -1:
@@ -61,13 +62,18 @@ cdef class ShortLanes(Selector):
             &self.bundles, self.columns(), self.lanes, source.code.may_miss,
             source.code.propagates_nan,
         )
-        cdef Ranks rows = rows_to_sort(&self.bundles, self.job)
+        self.wanted_rows = rows_to_sort(&self.bundles, self.job)
+        # Where most is missing, a sample says little, and the network skips most of its merges.
+        self.is_sorted = not may_count(self.job) or 4 * self.bundles.most < self.length
         if not self.looks_ahead:
-            sort_columns(&self.bundles, self.columns(), 0, vectors(self.lanes), rows)
+            self.sort(0, vectors(self.lanes) * self.is_sorted)
             return
         for bundle in range(vectors(self.lanes)):
             self.fetch_column(self.first + self.granule + bundle * WIDTH)
-            sort_columns(&self.bundles, self.columns(), bundle, 1, rows)
+            self.sort(bundle, self.is_sorted)
+
+    cdef inline void sort(self, intp first, intp count) noexcept nogil:
+        sort_columns(&self.bundles, self.columns(), first, count, self.wanted_rows)
 
     cdef inline void fetch_column(self, intp lane) noexcept nogil:
         """Memory delivers the next panel while this one is sorted, or each would wait in turn."""
@@ -82,12 +88,18 @@ cdef class ShortLanes(Selector):
         self.qs = qs  # `select` does it, for one at a time
 
     cdef void select(self, intp q_count) noexcept nogil:
+        cdef bint of_floats = self.job.formula.code.kind == FLOAT
+        cdef Columns columns = Columns(self.columns(), self.length, self.pitch, of_floats)
         for j in range(q_count):
             pairs = pairs_from(self.pairs, j * self.lanes)
             self.blend = locate_in_bundles(
                 &self.bundles, self.job.formula, self.qs[j], self.counts, pairs
             )
-            read_bundles(&self.bundles, pairs)
+            if not (self.is_sorted or count_in_bundles(&self.bundles, columns, pairs)):
+                self.sort(0, vectors(self.lanes))
+                self.is_sorted = True
+            if self.is_sorted:
+                read_bundles(&self.bundles, pairs)
             if q_count > 1 and self.blend != WEIGHTED:
                 fill_weights(pairs, self.lanes, 0.5)
                 self.blend = WEIGHTED
@@ -118,3 +130,14 @@ cdef class ShortLanes(Selector):
             store(found + lane, position)
         for lane in range(self.lanes):
             indices[lane] = found[lane]
+
+
+cdef inline bint may_count(const Job* job) noexcept nogil:
+    """One sort serves any number of ranks, and the steps that follow."""
+    cdef intp most = LIMITS.most_counted
+    if not job.source.across:  # then it is counting, not quickselect, that has to transpose
+        most -= most // 4
+    return (
+        job.q_count == 1 and not (job.formula.deviates or job.formula.clips)
+        and LIMITS.least_counted <= job.source.positions.size <= most
+    )
