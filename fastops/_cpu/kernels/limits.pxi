@@ -15,9 +15,9 @@ cdef class Limits:
         # as log**2 of the length, and it gains more than quickselect from wide vectors.
         self.short_length = max(16, VECTOR_BYTES // 2) * WIDTH
         # Lanes that are counted side by side. Shorter ones take too few passes of a network, and
-        # longer ones leave L1 or spread quickselect's fixed costs thinly enough.
+        # in longer ones quickselect's fixed costs no longer count.
         self.least_counted = max(64, 3 * VECTOR_BYTES // 2)
-        self.most_counted = min(64 * WIDTH, 1024)
+        self.most_counted = 64 * WIDTH
         # Longest lanes to copy whole, so that the copy stays in L2.
         self.medium_bytes = 256 * 1024
         self.medium_across = 8192
