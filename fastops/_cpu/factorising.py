@@ -1,6 +1,7 @@
 """Turns labels into codes, in time that is linear in their number whatever their values."""
 
 import os
+from itertools import count, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,12 +46,15 @@ def _is_missing(label: Any) -> bool:
 
 
 def _distinct_objects(labels: ndarray) -> tuple[ndarray, ndarray]:
+    items = labels.tolist()
     try:
-        ascending = sorted(label for label in dict.fromkeys(labels) if not _is_missing(label))
+        once = dict.fromkeys(items)
+        ascending = [own for own in once if type(own) is str or not _is_missing(own)]
+        ascending.sort()
     except (TypeError, ValueError) as error:
         raise TypeError(f"by has labels that cannot be ordered: {error}") from None
-    ranks = {label: rank for rank, label in enumerate(ascending)}
-    found = np.fromiter((ranks.get(label, -1) for label in labels), np.intp, len(labels))
+    ranks = dict(zip(ascending, count()))
+    found = np.fromiter(map(ranks.get, items, repeat(-1)), np.intp, len(items))
     return np.fromiter(ascending, object, len(ascending)), found
 
 

@@ -33,7 +33,7 @@ cdef inline uint64_t hash_of(const char* label, intp size, uint64_t seed) noexce
 cdef class LabelTable:
     """Open addressing on the high bits of the hash. It is at most half full."""
 
-    cdef cnp.ndarray memory
+    cdef cnp.ndarray memory, firsts
     cdef Bucket* buckets
     cdef int bits
     cdef intp count
@@ -45,6 +45,10 @@ cdef class LabelTable:
         self.bits = max(self.bits + 2, <int>FIRST_TABLE_BITS)
         self.memory = np.zeros(sizeof(Bucket) << self.bits, np.uint8)
         self.buckets = <Bucket*>cnp.PyArray_DATA(self.memory)
+        firsts = np.empty((<intp>1 << self.bits) // 2 + HASHES_AHEAD, np.intp)
+        if size:
+            firsts[:self.count] = self.firsts[:self.count]
+        self.firsts = firsts
         for i in range(size):
             if buckets[i].number:
                 at = buckets[i].hash >> (64 - self.bits)
@@ -61,6 +65,7 @@ cdef class LabelTable:
         cdef uint64_t at, last = (1ULL << self.bits) - 1
         cdef int shift = 64 - self.bits
         cdef Bucket* buckets = self.buckets
+        cdef intp* firsts = <intp*>cnp.PyArray_DATA(self.firsts)
         cdef intp count
         while start < stop and 2 * self.count < <intp>last // (4 if self.bits < 16 else 1):
             count = min(stop - start, <intp>HASHES_AHEAD)
@@ -76,6 +81,7 @@ cdef class LabelTable:
                 ):
                     at = (at + 1) & last
                 if not buckets[at].number:
+                    firsts[self.count] = start + i
                     self.count += 1
                     buckets[at] = Bucket(hashes[i], start + i, self.count)
                 codes[start + i] = buckets[at].number - 1
@@ -100,8 +106,4 @@ def number_labels(cnp.ndarray labels not None, cnp.ndarray codes not None, uint6
                 done = table.number(items, itemsize, seed, done, stop, out)
         if done < stop:
             table.grow()
-    cdef cnp.ndarray firsts = np.empty(table.count, np.intp)
-    for i in range(<intp>1 << table.bits):
-        if table.buckets[i].number:
-            (<intp*>cnp.PyArray_DATA(firsts))[table.buckets[i].number - 1] = table.buckets[i].first
-    return firsts
+    return table.firsts[:table.count]
