@@ -131,6 +131,13 @@ def test_long_lanes(rng, threads, set_limits, pattern):
         )
 
 
+@pytest.mark.parametrize("pattern", awkward.PATTERNS)
+def test_brackets_that_share_partitions(rng, threads, set_limits, pattern):
+    set_limits(medium_bytes=2048, medium_across=600)
+    for lanes in (1, 3):
+        check_lanes(rng, rng.integers(20_000, 40_000), lanes, pattern=pattern, q_count=9)
+
+
 def test_more_long_lanes_than_a_group(rng, threads, set_limits):
     set_limits(medium_across=600)
     for dtype in ("i2", "f4", "f8"):
@@ -148,7 +155,7 @@ def test_fallbacks(rng, threads, set_limits, limits):
         check_lanes(rng, rng.integers(600, 12_000), awkward.pick(rng, [1, 1, 3]))
 
 
-@pytest.mark.parametrize("q_count", [10, 11, 100, 1100])
+@pytest.mark.parametrize("q_count", [4, 10, 11, 100, 1100])
 def test_many_quantiles(rng, threads, q_count):
     for length, lanes in [(5, 3), (300, 2), (3000, 2), (140_000, 1)]:
         check_lanes(rng, length, lanes, q_count=q_count)

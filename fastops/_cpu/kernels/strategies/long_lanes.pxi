@@ -12,7 +12,7 @@
 # passes. Lanes that interleave in memory are read together, and threads can share every step.
 #
 # Needs memory, load/walk, load/source, load/gather, load/blocks, select/passes, select/sample,
-# finish/ranks, finish/deviation, strategies/selector, strategies/brackets.
+# finish/ranks, finish/deviation, strategies/selector, strategies/brackets, strategies/filtering.
 
 cdef enum:
     SCAN_KEYS = 4096 // KEY_BYTES  # a block of a single lane: the next two load meanwhile
@@ -24,18 +24,10 @@ cdef enum:
 cdef enum Phase:
     SAMPLE, PLAN, SCAN, SETTLE, VISIT
 
-ctypedef struct Progress:  # one thread in one bracket
-    key_t low  # copies: the bracket's own cache line moves to whichever thread reserves a chunk
-    key_t high
-    bint keeps
-    Tally tally
-    key_t* cursor
-    key_t* end
-    bint spilled
-
 ctypedef struct Scanner:  # one thread
     key_t* block  # lanes x positions
     key_t* stage
+    key_t* upper  # part of a run
     key_t* spare
     Progress* progress  # lanes x MAX_BRACKETS
     Missing* missing
@@ -58,8 +50,8 @@ cdef inline intp scanner_bytes(const Source* source, int threads) noexcept nogil
     """What a thread needs beside its spare."""
     cdef intp group = group_size(source)
     cdef intp length = scan_length(group, source.positions.size // threads)
-    cdef intp keys = group * spread_pitch(length + STRIDE) + stage_keys(group)
-    return (keys + OVERREAD) * KEY_BYTES + group * (MAX_BRACKETS + 1) * sizeof(Progress)
+    cdef intp keys = (group + 1) * spread_pitch(length + STRIDE) + stage_keys(group)
+    return (keys + 2 * OVERREAD) * KEY_BYTES + group * (MAX_BRACKETS + 1) * sizeof(Progress)
 
 
 cdef class LongLanes(Selector):
@@ -96,6 +88,7 @@ cdef class LongLanes(Selector):
             scanner = &self.scanners[worker]
             scanner.block = self.take_keys(batch * self.pitch + OVERREAD)
             scanner.stage = self.take_keys(stage_keys(batch) if job.source.across else 0)
+            scanner.upper = self.take_keys(self.block_length + OVERREAD)
             scanner.spare = self.take_keys(spare_size(&self.sizes) * (worker < self.settlers))
             scanner.progress = <Progress*>self.take(batch * MAX_BRACKETS, sizeof(Progress))
             scanner.missing = <Missing*>self.take(batch, sizeof(Missing))
@@ -309,32 +302,10 @@ cdef class LongLanes(Selector):
             if self.folded:
                 fold_along(&self.job.formula.code, keys, count, &self.centres, lane)
             pad_run(keys, count)
-        for b in range(search.bracket_count):
-            self.filter_run(
-                &search.brackets[b], &scanner.progress[lane * MAX_BRACKETS + b], keys, count
-            )
-
-    @cython.final
-    cdef inline void filter_run(
-        self, Bracket* bracket, Progress* progress, const key_t* keys, intp count
-    ) noexcept nogil:
-        cdef intp step
-        cdef Tally tally
-        while count:
-            if progress.keeps and progress.end - progress.cursor < MIN_ROOM:
-                renew_chunk(bracket, progress)
-            step = min(count, (progress.end - progress.cursor) & -STRIDE)
-            if step:
-                tally = keep_range(keys, step, progress.low, progress.high, progress.cursor)
-                progress.cursor += tally.inside
-            else:
-                step = count
-                tally = count_range(keys, step, progress.low, progress.high)
-                progress.spilled |= tally.inside > 0
-            progress.tally.below += tally.below
-            progress.tally.inside += tally.inside
-            keys += step
-            count -= step
+        filter_among(
+            search.brackets, &scanner.progress[lane * MAX_BRACKETS], search.bracket_count, keys,
+            count, scanner.upper,
+        )
 
     cdef void settle(self) noexcept nogil:
         cdef intp most = 0
@@ -362,29 +333,3 @@ cdef class LongLanes(Selector):
             acquire(&self.lock)
             self.indices[lane] = min(self.indices[lane], part.start + position)
             release(&self.lock)
-
-
-cdef void renew_chunk(Bracket* bracket, Progress* progress) noexcept nogil:
-    """The rest of the last one is filled with keys that sort last."""
-    fill_keys(progress.cursor, progress.end - progress.cursor, KEY_MAX)
-    cdef intp start = add_size(&bracket.reserved, bracket.chunk)
-    progress.keeps = start < bracket.capacity
-    progress.cursor = progress.end = NULL
-    if progress.keeps:
-        progress.cursor, progress.end = bracket.kept + start, bracket.kept + start + bracket.chunk
-        for line in range(WRITE_AHEAD // CACHE_LINE):
-            prefetch_to_write(<const void*>(<uintptr_t>progress.cursor + line * CACHE_LINE))
-
-
-cdef void hand_in(Bracket* bracket, const Progress* progress) noexcept nogil:
-    bracket.tally.below += progress.tally.below
-    bracket.tally.inside += progress.tally.inside
-    bracket.reserved = min(bracket.reserved, bracket.capacity)
-    if progress.spilled:
-        bracket.kept = NULL
-    if bracket.kept == NULL:
-        return
-    if progress.end == bracket.kept + bracket.reserved:
-        bracket.reserved = progress.cursor - bracket.kept
-    else:
-        fill_keys(progress.cursor, progress.end - progress.cursor, KEY_MAX)
