@@ -116,6 +116,17 @@ def test_any_layout_and_dtype(rng, threads, set_limits, limits):
         check_lanes(rng, x, awkward.axis(rng, len(shape)), nodata)
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("limits", LIMITS)
+def test_subnormal_spreads_keep_their_digits(set_limits, limits):
+    set_limits(**LIMITS[limits])
+    x = np.tile([[-2.0], [0.0], [0.0], [6.0]], (1, 32))  # the mean is 1, and the deviation 3
+    for exponent in range(-1074, -990, 3):
+        unit = math.ldexp(1, exponent)
+        mean, median, std = sigma_clipped_stats(x * unit, 0, sigma=10)
+        assert_array_equal([mean, median, std], np.tile([[unit], [0], [3 * unit]], (1, 32)))
+
+
 def with_outliers(rng, shape, dtype):
     x = rng.standard_normal(shape) if rng.random() < 0.6 else rng.standard_cauchy(shape)
     x = np.where(rng.random(shape) < 0.02, 30 * x, x).clip(-600, 600)

@@ -13,10 +13,16 @@ ctypedef struct Terms:  # those of the keys from `least` to `most`
     key_t most
     double centre
     double scale
+    double lift
 
 ctypedef struct Sums:
     wide_t plain  # in units of 2**-51
     wide_t squares  # of 2**-52
+
+
+cdef inline double lift_for(double least, double most) noexcept nogil:
+    """A second factor, since no one float scales a subnormal spread up to 1."""
+    return 2.0 ** 64 if (0 < most - least) & (most - least < 2.0 ** -1000) else 1
 
 
 cdef inline double scale_for(double least, double centre, double most) noexcept nogil:
@@ -32,6 +38,8 @@ cdef inline void add_block(
     cdef double term, centre = terms.centre * terms.scale
     for i in range(count):
         term = number_of(keys[i], code, is_float) * terms.scale - centre
+        if KEY_BYTES == 8 and is_float:
+            term *= terms.lift
         term = term if (terms.least <= keys[i]) & (keys[i] <= terms.most) else 0
         plain += bits_of(term + 3)
         squares += bits_of(term * term + 1)
@@ -59,16 +67,18 @@ cdef inline double as_double(wide_t total) noexcept nogil:
 
 # These take the sums as floats, and have no branch.
 
-cdef inline double mean_of(double plain, double count, double centre, double scale) noexcept nogil:
+cdef inline double mean_of(
+    double plain, double count, double centre, double scale, double lift
+) noexcept nogil:
     """Halved on the way, if the mean may lie farther from the centre than any float."""
     cdef double factor = 1 if fabs(centre) < 1e300 else 0.5
-    cdef double offset = plain * 2.0 ** -51 / count * factor / scale
+    cdef double offset = plain * 2.0 ** -51 / count * factor / scale / lift
     return (centre * factor + offset) * (3 - 2 * factor)
 
 
 cdef inline double deviation_of(
-    double plain, double squares, double count, double ddof, double scale
+    double plain, double squares, double count, double ddof, double scale, double lift
 ) noexcept nogil:
     """The standard deviation. For small integers, all before the root is exact."""
     cdef double spread = max(count * squares * 2.0 ** -52 - plain * plain * 2.0 ** -102, 0.0)
-    return sqrt(spread / (count * (count - ddof))) / scale + (0 if count > ddof else NAN)
+    return sqrt(spread / (count * (count - ddof))) / scale / lift + (0 if count > ddof else NAN)

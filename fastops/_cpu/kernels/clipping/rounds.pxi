@@ -30,6 +30,7 @@ ctypedef struct Rounds:  # an entry for each lane
     double median[MAX_GROUP]
     double most[MAX_GROUP]
     double scale[MAX_GROUP]
+    double lift[MAX_GROUP]
     double plain[MAX_GROUP]
     double squares[MAX_GROUP]
     double mad[MAX_GROUP]
@@ -66,7 +67,10 @@ cdef inline void decode_as(Encoding code, Rounds* rounds, intp lanes, bint is_fl
             number_of(rounds.keys[1][i], code, is_float),
             number_of(rounds.keys[2][i], code, is_float),
         )
-        rounds.scale[i] = scale_for(rounds.least[i], rounds.median[i], rounds.most[i])
+        rounds.lift[i] = lift = lift_for(rounds.least[i], rounds.most[i])
+        rounds.scale[i] = scale_for(
+            rounds.least[i] * lift, rounds.median[i] * lift, rounds.most[i] * lift
+        )
 
 
 cdef void decode_keys(const Encoding* code, Rounds* rounds, intp lanes) noexcept nogil:
@@ -79,7 +83,7 @@ cdef void decode_keys(const Encoding* code, Rounds* rounds, intp lanes) noexcept
 cdef inline Terms terms_of(const Rounds* rounds, intp i) noexcept nogil:
     """Where all are equal there is nothing to add, and no scale would do."""
     cdef key_t most = rounds.keys[3 * (rounds.least[i] < rounds.most[i])][i]
-    return Terms(rounds.keys[0][i], most, rounds.median[i], rounds.scale[i])
+    return Terms(rounds.keys[0][i], most, rounds.median[i], rounds.scale[i], rounds.lift[i])
 
 
 cdef inline void note_sums(Rounds* rounds, intp i, Sums sums) noexcept nogil:
@@ -87,11 +91,15 @@ cdef inline void note_sums(Rounds* rounds, intp i, Sums sums) noexcept nogil:
 
 
 cdef inline double mean_at(const Rounds* rounds, intp i) noexcept nogil:
-    return mean_of(rounds.plain[i], rounds.count[i], rounds.median[i], rounds.scale[i])
+    return mean_of(
+        rounds.plain[i], rounds.count[i], rounds.median[i], rounds.scale[i], rounds.lift[i]
+    )
 
 
 cdef inline double deviation_at(const Rounds* rounds, intp i, double ddof) noexcept nogil:
-    return deviation_of(rounds.plain[i], rounds.squares[i], rounds.count[i], ddof, rounds.scale[i])
+    return deviation_of(
+        rounds.plain[i], rounds.squares[i], rounds.count[i], ddof, rounds.scale[i], rounds.lift[i]
+    )
 
 
 cdef inline double bound_at(double centre, double sigma, double spread) noexcept nogil:
