@@ -52,6 +52,7 @@ cdef enum:
     MAX_HELPERS = 1023
     STACK_BYTES = 1 << 20
     NAP_MICROSECONDS = 100
+    EAGER_HELPERS = 3  # the others always yield while they watch, in case cores are scarce
 
 
 cdef class Timing:
@@ -260,7 +261,7 @@ cdef ThreadOutcome help_out(void* argument) noexcept nogil:
     cdef bint is_tired
     is_helper = True
     while True:
-        is_tired = not watch_board()
+        is_tired = not watch_board(helper - &helpers[0] < EAGER_HELPERS)
         acquire(&board.lock)
         task = board.task
         if board.forks:
@@ -279,14 +280,14 @@ cdef ThreadOutcome help_out(void* argument) noexcept nogil:
             release(&board.lock)
 
 
-cdef bint watch_board() noexcept nogil:
+cdef bint watch_board(bint is_eager) noexcept nogil:
     """Spin until there is news. False if there is none in time."""
     cdef double start = now(), idle
     while not is_set(&board.has_task) and not is_set(&board.forks):
         idle = now() - start
         if idle > TIMING.linger:
             return False
-        if idle > TIMING.worth_waking:  # sooner, a system call would delay a run of small tasks
+        if idle > TIMING.worth_waking or not is_eager:  # a system call delays a run of small tasks
             yield_processor()
     return True
 
@@ -306,6 +307,8 @@ cdef void work_as_helper(Task task, int worker) noexcept nogil:
     current_call = task.call
     work(task, worker)
     acquire(&board.lock)
+    if board.task == <void*>task:  # no slice is left, so nobody else should wake for it
+        show(NULL)
     board.watching += 1
     release(&board.lock)
     add_int(&task.helping, -1)  # the task may be gone after this
