@@ -42,9 +42,12 @@ def _as_floats(result: Any) -> np.ndarray:
     return np.asarray(result.to_array() if hasattr(result, "data_vars") else result, float)
 
 
-def against_unedited(label: str, size: int, call: Call, is_taken: bool = True) -> Contest:
+def against_unedited(
+    label: str, size: int, call: Call, is_taken: bool = True, reference: Call | None = None
+) -> Contest:
+    """`reference` gives the right result where the call itself may not."""
     SWITCH.turn(False)
-    want = call()
+    want = (reference or call)()
     with fastops.accelerate() as calls:
         np.testing.assert_allclose(_as_floats(call()), _as_floats(want), 1e-4, 1e-4, err_msg=label)
     assert (calls.taken and not calls.passed_on) if is_taken else calls.passed_on, calls

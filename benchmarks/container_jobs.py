@@ -144,7 +144,8 @@ _CALLS = {
 def against_its_library(job: Job) -> Contest:
     library, x = importlib.import_module(job.library), make_array(job.values)
     if job.library in ONLY_ACCELERATED:
-        return against_unedited(str(job), x.size, _unedited(library, job, x))
+        call, wide = (_unedited(library, job, own) for own in (x, x.astype(float)))
+        return against_unedited(str(job), x.size, call, reference=wide)  # astropy sums in float32
     ours, theirs = _CALLS[job.library](library, job, x)
     if job.is_accelerated:
         return against_unedited(str(job), x.size, theirs)
