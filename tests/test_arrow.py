@@ -176,6 +176,14 @@ def test_groups_are_labelled_in_the_keys_own_type(own, labels):
     assert fastops.median(fastops.grouped([1, 5, 9, 2], frame["k"])).tolist() == [5, 1.5]
 
 
+@pytest.mark.parametrize("kind", [pa.string(), pa.dictionary(pa.int32(), pa.string())], ids=str)
+def test_text_keys_of_a_long_frame(rng, own, kind):
+    codes, values = rng.integers(5, size=300_000), rng.random(300_000)
+    keys = pa.array(np.array(list("dbcae"))[codes], mask=codes == 4).cast(kind)
+    result = plain(fastops.median(fastops.grouped(own({"k": keys, "v": values}), "k")))
+    assert result == {"k": list("abcd"), "v": [np.median(values[codes == c]) for c in (3, 1, 2, 0)]}
+
+
 def test_several_keys_quantiles_and_times(own):
     times = pa.array([0, 1, 2, 9], pa.timestamp("ms"))
     frame = own({"a": list("xyxx"), "b": [1, 1, 2, 1], "v": [1, 2, 4, 8]})

@@ -13,6 +13,12 @@ from fastops._interop.columnar.arrow_memory import is_finely_chunked
 from fastops._interop.columnar.blocks import Values
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
+_LEAST_STREAMED = 200_000  # rows. The streaming engine uses every core, but takes 0.2 ms to start
+
+
+def _evaluate(column: Any, expression: Any) -> Any:
+    engine = "streaming" if len(column) >= _LEAST_STREAMED else "in-memory"
+    return column.to_frame().lazy().select(expression).collect(engine=engine).to_series()
 
 
 def _series(name: str, data: ndarray) -> Any:
@@ -55,10 +61,11 @@ class _Polars(Library):
     def rank(self, column: Any) -> tuple[Any, Any] | None:
         if column.dtype.is_nested() or column.dtype == pl.Object:
             return None
-        ascending = column.unique().drop_nulls().sort()
+        ascending = _evaluate(column, pl.first().unique().drop_nulls().sort())
         if column.dtype not in _TEXT:
             return column.rank("dense") - 1, ascending
-        return column.cast(pl.Enum(ascending.cast(pl.String))).to_physical(), ascending
+        codes = pl.first().cast(pl.Enum(ascending.cast(pl.String))).to_physical()
+        return _evaluate(column, codes), ascending
 
     def new_column(self, values: Values, name: str, like: Any) -> Any:
         data, mask, _, zone = values
