@@ -246,3 +246,14 @@ def test_a_stack_is_never_copied_whole():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < result.nbytes + 16e6
+
+
+@pytest.mark.parametrize("kind", ["text", "far apart"])
+def test_many_distinct_labels_stay_within_the_memory_of_a_column(rng, kind):
+    x, names = rng.random(1_000_000, "f4"), rng.integers(2**62, size=190_000)
+    labels = rng.choice(names.astype(str).astype(object) if kind == "text" else names, len(x))
+    tracemalloc.start()
+    result = nanmedian(grouped(x, labels))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < result.nbytes + 16e6 + x.nbytes + labels.nbytes

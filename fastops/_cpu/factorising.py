@@ -1,7 +1,7 @@
 """Turns labels into codes, in time that is linear in their number whatever their values."""
 
 import os
-from itertools import count, repeat
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,13 +48,13 @@ def _is_missing(label: Any) -> bool:
 def _distinct_objects(labels: ndarray) -> tuple[ndarray, ndarray]:
     items = labels.tolist()
     try:
-        once = dict.fromkeys(items)
-        ascending = [own for own in once if type(own) is str or not _is_missing(own)]
+        ranks = dict.fromkeys(items, -1)
+        ascending = [own for own in ranks if type(own) is str or not _is_missing(own)]
         ascending.sort()
     except (TypeError, ValueError) as error:
         raise TypeError(f"by has labels that cannot be ordered: {error}") from None
-    ranks = dict(zip(ascending, count()))
-    found = np.fromiter(map(ranks.get, items, repeat(-1)), np.intp, len(items))
+    ranks.update(zip(ascending, count()))
+    found = np.fromiter(map(ranks.__getitem__, items), np.intp, len(items))
     return np.fromiter(ascending, object, len(ascending)), found
 
 

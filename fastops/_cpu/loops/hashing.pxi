@@ -5,6 +5,7 @@ cdef extern from * nogil:
 
 cdef enum:
     FIRST_TABLE_BITS = 10
+    SMALL_TABLE_BITS = 18  # up to here it grows fourfold, and then memory counts more than time
     HASHES_AHEAD = 16
     HASH_SLICE = 1 << 18
 
@@ -42,10 +43,10 @@ cdef class LabelTable:
         cdef cnp.ndarray old = self.memory
         cdef Bucket* buckets = self.buckets
         cdef intp size = (<intp>1 << self.bits) * (old is not None)
-        self.bits = max(self.bits + 2, <int>FIRST_TABLE_BITS)
+        self.bits = max(self.bits + 1 + (self.bits < SMALL_TABLE_BITS), <int>FIRST_TABLE_BITS)
         self.memory = np.zeros(sizeof(Bucket) << self.bits, np.uint8)
         self.buckets = <Bucket*>cnp.PyArray_DATA(self.memory)
-        firsts = np.empty((<intp>1 << self.bits) // 2 + HASHES_AHEAD, np.intp)
+        firsts = np.empty((<intp>1 << self.bits) // 2 + HASHES_AHEAD, np.uint32)
         if size:
             firsts[:self.count] = self.firsts[:self.count]
         self.firsts = firsts
@@ -65,7 +66,7 @@ cdef class LabelTable:
         cdef uint64_t at, last = (1ULL << self.bits) - 1
         cdef int shift = 64 - self.bits
         cdef Bucket* buckets = self.buckets
-        cdef intp* firsts = <intp*>cnp.PyArray_DATA(self.firsts)
+        cdef uint32_t* firsts = <uint32_t*>cnp.PyArray_DATA(self.firsts)
         cdef intp count
         while start < stop and 2 * self.count < <intp>last // (4 if self.bits < 16 else 1):
             count = min(stop - start, <intp>HASHES_AHEAD)
