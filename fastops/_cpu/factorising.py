@@ -46,15 +46,15 @@ def _is_missing(label: Any) -> bool:
 
 
 def _distinct_objects(labels: ndarray) -> tuple[ndarray, ndarray]:
-    items = labels.tolist()
     try:
-        ranks = dict.fromkeys(items, -1)
+        ranks = dict.fromkeys(labels, -1)
         ascending = [own for own in ranks if type(own) is str or not _is_missing(own)]
         ascending.sort()
     except (TypeError, ValueError) as error:
         raise TypeError(f"by has labels that cannot be ordered: {error}") from None
     ranks.update(zip(ascending, count()))
-    found = np.fromiter(map(ranks.__getitem__, items), np.intp, len(items))
+    found = np.fromiter(map(ranks.__getitem__, labels), np.intp, len(labels))
+    del ranks  # it is the largest part of the peak
     return np.fromiter(ascending, object, len(ascending)), found
 
 
